@@ -10,8 +10,8 @@ from support.server import HANG_SECONDS, ROOT
 
 # Nothing else is on PATH, so no test can reach the real apt-get, sudo or cmake.
 HARMLESS_TOOLS = [
-    *("bash", "cat", "cp", "dirname", "env", "git", "grep", "mkdir", "mktemp", "mv", "nproc"),
-    *("realpath", "rm", "sed", "setsid", "sleep", "touch", "xargs"),
+    *("bash", "cat", "cp", "dirname", "env", "git", "grep", "mkdir", "mktemp", "mv", "nice"),
+    *("nproc", "realpath", "rm", "sed", "setsid", "sleep", "touch", "xargs"),
 ]
 
 

@@ -41,7 +41,7 @@ def named(result):
 
 def test_every_line_of_the_list_is_one_package_in_a_known_group():
     text = (ROOT / "scripts/packages.txt").read_text()
-    packages = listed("build", "demo", "test", "unpack")
+    packages = listed("build", "demo", "test", "full", "unpack")
     assert len(set(packages)) == len(re.findall(r"^[^#\n]", text, re.MULTILINE))
     assert text.endswith("\n")  # The shell's `read` would drop an unfinished line.
 
@@ -67,6 +67,14 @@ def test_the_build_group_leaves_the_test_tools_alone(checkout):
     assert checkout.run("scripts/setup", "build").returncode == 0
     assert [action.split()[2:] for action in apt_actions(checkout)] == [[], listed("build")]
     assert checkout.calls("pip") == []
+
+
+def test_the_full_group_is_installed_only_when_named(checkout):
+    pretend(checkout, missing=listed("full"))
+    assert checkout.run("scripts/setup").returncode == 0
+    assert apt_actions(checkout) == []
+    assert checkout.run("scripts/setup", "full").returncode == 0
+    assert apt_actions(checkout)[-1].split()[2:] == listed("full")
 
 
 @pytest.mark.parametrize("status", ["config-files", "half-installed", "not-installed"])

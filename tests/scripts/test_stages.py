@@ -1,8 +1,11 @@
 """scripts/test and .ci/run: every stage runs, and any one can fail them."""
 
 import re
+from pathlib import Path
 
 import pytest
+
+from support.server import wait_until
 
 PROGRAMS = [
     *("scripts/setup", "scripts/lint", "scripts/test-conda", "cmake", "ctest"),
@@ -22,8 +25,8 @@ def test_ci_runs_and_times_every_stage(checkout):
     result = checkout.run(".ci/run")
     assert result.returncode == 0, result.stderr
     assert re.findall(r"^ *\d+ s  (.*)$", result.stdout, re.MULTILINE) == [
-        *("set-up", "build release", "build asan", "build tsan", "lint"),
-        *("ctest release", "ctest asan", "ctest tsan", "pytest", "in all"),
+        *("set-up", "build release", "build asan", "build tsan"),
+        *("ctest release", "ctest asan", "ctest tsan", "pytest", "rest of lint", "in all"),
     ]
     assert result.stdout.count("sweeps: short") == 3
     assert checkout.calls("pytest", "test-conda") == ["pytest"]
@@ -35,7 +38,7 @@ def test_ci_runs_and_times_every_stage(checkout):
         ("scripts/setup", "", "set-up"),
         ("cmake", "--preset release", "build release"),
         ("cmake", "--build --preset tsan", "build tsan"),
-        ("scripts/lint", "", "lint"),
+        ("scripts/lint", "", "rest of lint"),
         ("ctest", "--preset asan", "ctest asan"),
         ("build/venv/bin/pytest", "", "pytest"),
     ],
@@ -46,15 +49,38 @@ def test_a_failing_stage_fails_ci_and_is_named(checkout, program, when, stage):
     assert (result.returncode, result.stderr) == (7, f"FAILED: {stage}\n")
 
 
-def test_full_adds_sweeps_grpcurl_and_the_conda_build(checkout):
-    checkout.fake("micromamba", "mkdir -p build/grpcurl")
-    checkout.fake("build/grpcurl/bin/grpcurl")
-    checkout.fake("build/venv/bin/pytest", "grpcurl")
+def test_the_linters_run_beside_the_tests_at_the_lowest_priority(checkout):
+    checkout.fake("scripts/lint", ">linting; until [[ -f tested ]]; do sleep 0.01; done; nice")
+    checkout.fake("build/venv/bin/pytest", "until [[ -f linting ]]; do sleep 0.01; done; >tested")
+    result = checkout.run(".ci/run")
+    assert result.returncode == 0, result.stderr
+    assert "== rest of lint\n19\n" in result.stdout
+
+
+def test_the_linters_findings_are_shown(checkout):
+    checkout.fake("scripts/lint", "echo a finding; echo its linter >&2; exit 1")
+    assert "a finding\nits linter\n" in checkout.run(".ci/run").stdout
+
+
+def test_a_failing_test_stops_the_linters_and_their_children(checkout):
+    checkout.fake("scripts/lint", "sleep 600 & echo $! >child.pid; wait")
+    checkout.fake("ctest", "until [[ -s child.pid ]]; do sleep 0.01; done; exit 1")
+    assert checkout.run(".ci/run").returncode == 1
+    program = Path("/proc", (checkout.root / "child.pid").read_text().strip(), "exe")
+    wait_until(lambda: not program.exists(), "the linter's child to end")
+
+
+def test_full_adds_sweeps_tools_and_the_conda_build(checkout):
+    checkout.fake("micromamba", "mkdir -p build/conda-tools")
+    checkout.fake("build/conda-tools/bin/grpcurl")
+    checkout.fake("build/venv/bin/pytest", '[[ $* != "-m full" ]] || grpcurl')
     result = checkout.run("scripts/test", "--full")
     assert result.returncode == 0, result.stderr
     assert result.stdout.count("sweeps: 1") == 3
-    assert checkout.calls("pytest", "grpcurl", "test-conda") == [
-        "pytest -m full or not full",
+    assert checkout.calls("setup", "pytest", "grpcurl", "test-conda") == [
+        "setup build demo test full",
+        "pytest",
+        "pytest -m full",
         "grpcurl",
         "test-conda",
     ]
