@@ -27,7 +27,7 @@ def test_the_manual(address, capsys):
 
 
 def test_the_docstrings(address):
-    names = [module.name for module in pkgutil.iter_modules(linalgd.__path__, "linalgd.")]
+    names = [module.name for module in pkgutil.walk_packages(linalgd.__path__, "linalgd.")]
     runner = doctest.DocTestRunner(verbose=False)
     with linalgd.connect(address) as client:
         for module in map(importlib.import_module, ["linalgd", *names]):

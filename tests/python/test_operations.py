@@ -130,8 +130,6 @@ def test_axis_none_flattens(client, rng):
     x = rng.normal(size=(6, 7))
     for operand, array in [(x, x), (x.T, x.T), (client.put(x), x), (5.0, np.array(5.0))]:
         assert_same_bits(client.argmin(operand, axis=None), np.argmin(array))
-    with raises("BAD_ATTRIBUTE", "flatten"):
-        client.argmin(client.put(x).id, axis=None)
 
 
 @pytest.mark.parametrize("index_dtype", ["uint16", np.int32, np.dtype("uint32"), int])

@@ -1,5 +1,6 @@
 """The blocking client."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from linalgd._blocking_transport import BlockingTransport, complete
@@ -133,5 +134,5 @@ class Client(Operations[Array, tuple[Array, ...]]):
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _apply(self, step: Step, timeout: float | None) -> Any:
-        return complete(self._core.apply(step, timeout))
+    def _apply(self, steps: Sequence[Step], timeout: float | None) -> Any:
+        return complete(self._core.apply(steps, timeout))

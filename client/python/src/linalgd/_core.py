@@ -4,7 +4,7 @@ The blocking transport never suspends them, so the blocking client needs no even
 """
 
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import Future
 from typing import Any, Protocol, TypeVar
 
@@ -47,10 +47,11 @@ class Core:
         self._balancer = Balancer(settings.addresses)
         self._claims = Claims()
 
-    async def apply(self, step: Step, timeout: float | None) -> Any:
-        for node in step.inputs:
-            _refuse_value(node)
-        reply = await self._execute(Request((step,), outputs_of(step)), self._deadline(timeout))
+    async def apply(self, steps: Sequence[Step], timeout: float | None) -> Any:
+        for step in steps:
+            for node in step.inputs:
+                _refuse_value(node, steps)
+        reply = await self._execute(Request(steps, outputs_of(steps[-1])), self._deadline(timeout))
         return to_outputs(reply.payloads)
 
     async def put(self, operand: Operand, timeout: float | None) -> Handle:
@@ -245,8 +246,8 @@ def _without_frames(error: Error) -> Error:
     return error
 
 
-def _refuse_value(node: object) -> None:
-    if isinstance(node, Value):
+def _refuse_value(node: object, own_steps: Sequence[Step] = ()) -> None:
+    if isinstance(node, Value) and node._step not in own_steps:
         raise _errors.invalid("BAD_REQUEST", f"{node} belongs to a job; use job.run or job.keep")
 
 

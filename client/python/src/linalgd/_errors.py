@@ -20,7 +20,8 @@ class Error(Exception):
         reason: The stable name of the cause. Branch on this.
         message: The cause, for people.
         step: The position in its job of the step at fault, or None.
-        index: The first zero pivot's row for SINGULAR, or None.
+        index: The row for SINGULAR, the column for NOT_POSITIVE_DEFINITE, the flat position of
+            a bad divisor, or None.
         missing: The ids and names that were not found, for TENSOR_MISSING.
 
     >>> try:

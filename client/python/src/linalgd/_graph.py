@@ -149,7 +149,14 @@ def dtype_of(node: Node) -> str | None:
         return node.dtype
     if isinstance(node, Value):
         return node._step.output_dtypes[node._index]
-    return node._resident.dtype if node._resident else None
+    if node._resident:
+        return node._resident.dtype
+    return dtype_of(node._origin) if node._origin else None
+
+
+def shared_dtype(nodes: Sequence[Node]) -> str | None:
+    """The dtype of operands that must all have the same, if any of them knows its own."""
+    return next(filter(None, map(dtype_of, nodes)), None)
 
 
 def local_payload(node: Node) -> Payload | None:

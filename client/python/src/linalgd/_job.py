@@ -32,15 +32,18 @@ class JobBuilder(Operations[Value, tuple[Value, ...]]):
         array([3.])
         """
         handle = Handle()
-        self._keeps[handle] = self._adopt(to_node(value))
+        node = self._keeps[handle] = self._adopt(to_node(value))
+        # So that later steps know its dtype before the job has run.
+        handle._origin = node._origin if isinstance(node, Handle) else node
         return handle
 
-    def _apply(self, step: Step, timeout: float | None) -> Value | tuple[Value, ...]:
+    def _apply(self, steps: Sequence[Step], timeout: float | None) -> Value | tuple[Value, ...]:
         if timeout is not None:
             raise _errors.invalid("BAD_REQUEST", "a step has no timeout; pass it to job.run()")
-        step.inputs = [self._adopt(node) for node in step.inputs]
-        self._steps.append(step)
-        values = outputs_of(step)
+        for step in steps:
+            step.inputs = [self._adopt(node) for node in step.inputs]
+            self._steps.append(step)
+        values = outputs_of(steps[-1])
         return values[0] if len(values) == 1 else tuple(values)
 
     def _adopt(self, node: Node) -> Node:

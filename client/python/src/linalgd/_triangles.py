@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from linalgd import _errors
-from linalgd._operands import to_flag
+from linalgd._attributes import to_flag
 from linalgd._tensor import Array
 
 

@@ -9,7 +9,7 @@
 [array([1.]), array([2.])]
 """
 
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Sequence
 from typing import Any
 
 from linalgd._asyncio_transport import AsyncioTransport
@@ -94,5 +94,5 @@ class Client(Operations[Coroutine[Any, Any, Array], Coroutine[Any, Any, tuple[Ar
     async def __aexit__(self, *exception: object) -> None:
         await self.close()
 
-    def _apply(self, step: Step, timeout: float | None) -> Any:
-        return self._core.apply(step, timeout)
+    def _apply(self, steps: Sequence[Step], timeout: float | None) -> Any:
+        return self._core.apply(steps, timeout)

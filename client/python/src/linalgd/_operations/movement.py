@@ -1,0 +1,135 @@
+"""Operations that move elements of any dtype and leave their bits alone."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from linalgd import _errors
+from linalgd._attributes import to_dtype_name, to_integer, to_integers, to_text
+from linalgd._graph import Node, Step, dtype_of, shared_dtype
+from linalgd._operands import Operand, to_node, to_nodes
+from linalgd._operations.base import Family, Many, One
+
+
+class Movement(Family[One, Many]):
+    def fill(
+        self,
+        value: Operand,
+        shape: int | Sequence[int],
+        dtype: DTypeLike | None = None,
+        *,
+        timeout: float | None = None,
+    ) -> One:
+        """Repeats a scalar, like `numpy.full` but with the value first.
+
+        A number must fit `dtype`, which by default is the one that NumPy gives it.
+        """
+        node = to_node(value) if dtype is None else _with_dtype(value, dtype)
+        return self._same_dtype("fill", [node], timeout, shape=to_integers("shape", shape))
+
+    def masked_fill(
+        self,
+        x: Operand,
+        mask: Operand,
+        value: Operand,
+        *,
+        mode: Literal["merge", "zero"] = "merge",
+        timeout: float | None = None,
+    ) -> One:
+        """Puts `value` where the bool `mask` is true, like `numpy.where(mask, value, x)`.
+
+        `mask` and `value` broadcast to the shape of `x`, which never grows. The other elements
+        are those of `x`, or with `mode="zero"` have all their bits clear.
+        """
+        old, new = to_nodes((x, value))
+        inputs = [old, to_node(mask, "bool"), new]
+        attributes = {"mode": to_text("mode", mode)}
+        step = Step("masked_fill", inputs, attributes, [shared_dtype((old, new))])
+        return self._one([step], timeout)
+
+    def broadcast_lane(
+        self,
+        x: Operand,
+        lane: Literal["lowest", "highest"] = "lowest",
+        *,
+        timeout: float | None = None,
+    ) -> One:
+        """Fills each row of the last axis with its own first, or last, element."""
+        return self._same_dtype("broadcast_lane", [to_node(x)], timeout, lane=to_text("lane", lane))
+
+    def interleave(self, a: Operand, b: Operand, *, timeout: float | None = None) -> Many:
+        """Alternates the elements of `a` and `b` along the last axis. Returns the two halves."""
+        return self._shuffle("interleave", a, b, timeout)
+
+    def deinterleave(self, a: Operand, b: Operand, *, timeout: float | None = None) -> Many:
+        """Undoes `interleave`: returns the even and the odd elements of `a` followed by `b`."""
+        return self._shuffle("deinterleave", a, b, timeout)
+
+    def slice(
+        self, x: Operand, start: int, stop: int, axis: int = 0, *, timeout: float | None = None
+    ) -> One:
+        """Copies `start:stop` of one axis.
+
+        Unlike NumPy, it clips nothing and takes no negative position: `0 <= start <= stop <= size`.
+        """
+        return self._same_dtype(
+            "slice",
+            [to_node(x)],
+            timeout,
+            axis=to_integer("axis", axis),
+            start=to_integer("start", start),
+            stop=to_integer("stop", stop),
+        )
+
+    def update_slice(
+        self,
+        x: Operand,
+        update: Operand,
+        start: int,
+        axis: int = 0,
+        *,
+        timeout: float | None = None,
+    ) -> One:
+        """Returns a copy of `x` with `update` written into one axis, from `start`.
+
+        Unlike in NumPy's assignment, `x` never changes and `update` does not broadcast: its
+        other axes are those of `x`.
+        """
+        return self._same_dtype(
+            "update_slice",
+            to_nodes((x, update)),
+            timeout,
+            axis=to_integer("axis", axis),
+            start=to_integer("start", start),
+        )
+
+    def reshape(
+        self, x: Operand, shape: int | Sequence[int], *, timeout: float | None = None
+    ) -> One:
+        """Gives the same elements, in row-major order, another shape. One size may be -1."""
+        return self._same_dtype("reshape", [to_node(x)], timeout, shape=to_integers("shape", shape))
+
+    def transpose(
+        self, x: Operand, axes: Sequence[int] | None = None, *, timeout: float | None = None
+    ) -> One:
+        """Permutes the axes, or by default reverses them, like `numpy.transpose`."""
+        attributes = {} if axes is None else {"axes": to_integers("axes", axes)}
+        return self._same_dtype("transpose", [to_node(x)], timeout, **attributes)
+
+    def _shuffle(self, op: str, a: Operand, b: Operand, timeout: float | None) -> Many:
+        nodes = to_nodes((a, b))
+        return self._many([Step(op, nodes, {}, [shared_dtype(nodes)] * 2)], timeout)
+
+
+def _with_dtype(value: Operand, dtype: DTypeLike) -> Node:
+    name = to_dtype_name("dtype", dtype)
+    # Going through a Python number would lose the payload of a NaN that already has the dtype.
+    if isinstance(value, np.generic) and value.dtype.name != name:
+        value = value.item()
+    node = to_node(value, name)
+    if (actual := dtype_of(node)) != name:
+        message = f"value is {actual or 'of a dtype that only the server knows'}; expected {name}"
+        raise _errors.invalid("BAD_DTYPE", f"{message}, so cast it or leave dtype out")
+    return node
