@@ -63,17 +63,18 @@ def test_one_failure_neither_hides_nor_is_hidden_by_later_linters(checkout):
     assert (result.returncode, result.stdout) == (1, "ruff: clean\nmypy: clean\n")
 
 
-def test_clang_tidy_gets_each_compiled_source_once_and_the_consumer(checkout):
+def test_clang_tidy_gets_each_compiled_source_once_and_the_outside_projects(checkout):
     build = checkout.root / "build/release"
     sources = ["../../core/good.cc", "../../core/good.cc", "../../core/bad.cc", "generated.pb.cc"]
     database = [{"directory": str(build), "file": source} for source in sources]
     write(checkout, "build/release/compile_commands.json", json.dumps(database))
     write(checkout, "tests/e2e/consumer/main.cc")
+    write(checkout, "client/examples/example.cc")
     checkout.fake("clang-tidy-19", 'echo "about ${!#}"; [[ ${!#} != */bad.cc ]]')
     result = checkout.run("scripts/lint", "clang-tidy")
     assert (result.returncode, result.stdout) == (1, f"about {checkout.root}/core/bad.cc\n")
     checked = sorted(Path(call).name for call in checkout.calls("clang-tidy-19"))
-    assert checked == ["bad.cc", "good.cc", "main.cc"]
+    assert checked == ["bad.cc", "example.cc", "good.cc", "main.cc"]
 
 
 def test_clang_tidy_without_a_build_says_how_to_make_one(checkout):
