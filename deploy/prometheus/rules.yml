@@ -1,0 +1,94 @@
+# A `job` is one set of replicas, and its name must contain "linalgd".
+# docs/monitoring.md says what to do about each alert.
+groups:
+  - name: linalgd-records
+    rules:
+      - record: job:linalgd_jobs:rate5m
+        expr: sum by (job) (rate(linalgd_jobs_total[5m]))
+      - record: job:linalgd_jobs_queue_full:ratio_rate5m
+        expr: |
+          sum by (job) (rate(linalgd_rejected_total{reason="QUEUE_FULL"}[5m]))
+          / job:linalgd_jobs:rate5m
+      # The server's failures: not a caller's mistakes, nor refusals that ask for a retry elsewhere.
+      - record: job:linalgd_jobs_failed:ratio_rate5m
+        expr: |
+          clamp_min(
+            sum by (job) (rate(linalgd_jobs_total{code=~"INTERNAL|UNAVAILABLE|DEADLINE_EXCEEDED"}[5m]))
+            - sum by (job) (rate(linalgd_rejected_total{reason=~"QUEUE_FULL|DRAINING"}[5m])),
+          0) / job:linalgd_jobs:rate5m
+      - record: job:linalgd_fallback_jobs:ratio_rate5m
+        expr: sum by (job) (rate(linalgd_fallback_jobs_total[5m])) / job:linalgd_jobs:rate5m
+      - record: job_op:linalgd_job_duration_seconds:p99_5m
+        expr: |
+          histogram_quantile(0.99, sum by (job, op, le) (rate(linalgd_job_duration_seconds_bucket[5m])))
+          >= 0
+      - record: job:linalgd_queue_duration_seconds:p99_5m
+        expr: |
+          histogram_quantile(0.99, sum by (job, le) (rate(linalgd_queue_duration_seconds_bucket[5m])))
+          >= 0
+      - record: job:linalgd_store_misses:ratio_rate5m
+        expr: |
+          sum by (job) (rate(linalgd_store_lookups_total{result="miss"}[5m]))
+          / sum by (job) (rate(linalgd_store_lookups_total[5m]))
+
+  - name: linalgd-alerts
+    rules:
+      # The second half covers a job whose targets have all left service discovery.
+      - alert: LinalgdDown
+        expr: |
+          max by (job) (up{job=~".*linalgd.*"}) == 0
+          or (max by (job) (max_over_time(up{job=~".*linalgd.*"}[1h])) unless max by (job) (up))
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No replica of {{ $labels.job }} answers.
+      - alert: LinalgdReplicaDown
+        expr: up{job=~".*linalgd.*"} == 0 and on (job) max by (job) (up) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Replica {{ $labels.instance }} of {{ $labels.job }} does not answer.
+      - alert: LinalgdRestarting
+        expr: changes(process_start_time_seconds{job=~".*linalgd.*"}[30m]) >= 3
+        labels: {severity: warning}
+        annotations:
+          summary: Replica {{ $labels.instance }} restarted {{ $value }} times in 30 minutes.
+      - alert: LinalgdDeviceDown
+        expr: linalgd_device_up == 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: Device {{ $labels.device }} of {{ $labels.instance }} has left service.
+      - alert: LinalgdJobsFailing
+        expr: job:linalgd_jobs_failed:ratio_rate5m > 0.01
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.job }} fails {{ $value | humanizePercentage }} of its jobs."
+      - alert: LinalgdOverloaded
+        expr: job:linalgd_jobs_queue_full:ratio_rate5m > 0.01
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.job }} has no room for {{ $value | humanizePercentage }} of its jobs."
+      - alert: LinalgdQueueSlow
+        expr: job:linalgd_queue_duration_seconds:p99_5m > 0.25
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: One job in 100 waits {{ $value | humanizeDuration }} for a worker of {{ $labels.job }}.
+      # A new replica misses too, but it evicts nothing.
+      - alert: LinalgdStoreThrashing
+        expr: |
+          job:linalgd_store_misses:ratio_rate5m > 0.05
+          and sum by (job) (rate(linalgd_store_evictions_total[5m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The store of {{ $labels.job }} misses {{ $value | humanizePercentage }} of lookups.
+      - alert: LinalgdFallingBack
+        expr: job:linalgd_fallback_jobs:ratio_rate5m > 0.5
+        for: 30m
+        labels: {severity: info}
+        annotations:
+          summary: "{{ $labels.job }} runs {{ $value | humanizePercentage }} of its jobs off the NPUs."
