@@ -4,6 +4,7 @@
 
 #include "CLI/CLI.hpp"
 #include "absl/strings/ascii.h"
+#include "absl/synchronization/mutex.h"
 #include "client/cli/commands.h"
 #include "client/cli/workload.h"
 #include "core/duration.h"
@@ -206,6 +207,8 @@ void Explain(const Error& error) {
 
 int main(int argc, char** argv) {
   std::ios::sync_with_stdio(false);
+  // Debian builds Abseil with deadlock detection on, which slows every lock inside gRPC.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   try {
     const int status = linalgd::cli::CommandLine().Run(argc, argv);
     if (std::cout.flush()) return status;

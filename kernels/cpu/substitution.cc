@@ -21,22 +21,20 @@ namespace {
 // four lines of it leave room in L1 for x. Changing it changes results' last bits.
 template <typename T>
 constexpr int64_t kPanel = 4096 / sizeof(T);
-template <typename T>
-constexpr int64_t kCacheLine = 64 / sizeof(T);
-// Lines subtracted for each load and store of a tile of x.
-constexpr int64_t kStrip = 64;
-// The same for a lone right-hand side, which is bound by memory and so wants fewer streams.
+// Lines subtracted for each load and store of a tile of x. Each is a stream for the processor to
+// follow, so the more that a pass waits on memory, the fewer it takes.
 constexpr int64_t kLoneStrip = 8;
-// And for a few, up to kFewColumns, which still wait on memory more than they compute.
-constexpr int64_t kFewStrip = 16;
-constexpr int64_t kFewColumns = 24;
-// Bytes asked for ahead of their use, over all of a strip's lines: about memory's latency times its
-// bandwidth, and little enough to stay in L1.
-constexpr int64_t kPrefetchBytes = 6144;
+constexpr int64_t kStrip = 16;  // And kMaxStrip, from kManyColumns up.
+constexpr int64_t kManyColumns = 28;
+// Rows that several right-hand sides finish before they move on: whole tiles, and about 4 KiB of
+// each line, so that a strip, the next and 64 columns of x stay in L2.
+template <typename T>
+constexpr int64_t kBand = DivideUp(kPanel<T>, 3 * kLanes<T>) * 3 * kLanes<T>;
 // The fewest columns that pay for a thread's own pass over the matrix.
 constexpr int64_t kMinGroupColumns = 12;
-// The most columns whose rows threads may share; with more, moving x between cores eats the gain.
-constexpr int64_t kMaxSharedColumns = 4;
+// Up to this many columns wait on memory, so their rows are cut only for cores that are free. More
+// are always cut, so that a core can join as soon as it falls idle.
+constexpr int64_t kFewColumns = 4;
 // Multiply-adds in the smallest task worth handing to another thread.
 constexpr int64_t kMinTaskWork = 1 << 19;
 
@@ -54,7 +52,8 @@ class Solver {
   // and x stays in one core's cache, which is worth reading the matrix once each.
   void Solve(Columns<T> x, ThreadPool& pool) const {
     const int64_t groups =
-        TaskCount(positions_ * positions_ / 2 * x.count, x.count / kMinGroupColumns, pool);
+        TaskCount(positions_ * positions_ / 2 * x.count,
+                  std::min<int64_t>(x.count / kMinGroupColumns, pool.available()));
     pool.ParallelFor(groups, [&](int64_t group) HWY_ATTR {
       const int64_t first = x.count * group / groups;
       SolveGroup({x[first], x.stride, x.count * (group + 1) / groups - first}, pool);
@@ -78,15 +77,20 @@ class Solver {
   }
   const T* Line(int64_t index) const { return a_ + layout_.LineOffset(index); }
 
-  static int64_t TaskCount(int64_t work, int64_t most, const ThreadPool& pool) {
-    return std::max<int64_t>(1, std::min<int64_t>({work / kMinTaskWork, most, pool.available()}));
+  static int64_t StripFor(Columns<T> x) { return x.count < kManyColumns ? kStrip : kMaxStrip; }
+
+  static int64_t TaskCount(int64_t work, int64_t most) {
+    return std::max<int64_t>(1, std::min(work / kMinTaskWork, most));
   }
 
   void SubtractOnThreads(Range rows, Range known, Columns<T> x, ThreadPool& pool) const {
     if (rows.size() == 0 || known.size() == 0) return;
     const int64_t blocks = rows.size() / kBlock<T>;
-    const int64_t tasks = TaskCount(rows.size() * known.size() * x.count,
-                                    x.count <= kMaxSharedColumns ? blocks : 1, pool);
+    const int64_t work = rows.size() * known.size() * x.count;
+    const int64_t tasks =
+        x.count <= kFewColumns
+            ? TaskCount(work, std::min<int64_t>(blocks, pool.available()))
+            : TaskCount(work, pool.threads() == 1 ? 1 : DivideUp(rows.size(), kPanel<T> / 2));
     pool.ParallelFor(tasks, [&](int64_t task) HWY_ATTR {
       Subtract({rows.begin + blocks * task / tasks * kBlock<T>,
                 rows.begin + blocks * (task + 1) / tasks * kBlock<T>},
@@ -106,7 +110,7 @@ class Solver {
   }
 
   void SolvePanel(Range panel, Columns<T> x) const {
-    const int64_t width = kLinesAreRows || x.count == 1 ? kBlock<T> : kStrip;
+    const int64_t width = kLinesAreRows || x.count == 1 ? kBlock<T> : StripFor(x);
     for (int64_t begin = panel.begin; begin < panel.end; begin += width) {
       const Range strip{begin, std::min(panel.end, begin + width)};
       if (kLinesAreRows) Subtract(strip, {panel.begin, strip.begin}, x);
@@ -127,7 +131,8 @@ class Solver {
       (x.count == 1 ? DotsForOne(Indices(rows), Indices(known), x)
                     : DotsForMany(Indices(rows), Indices(known), x));
     } else {
-      SubtractStrips(Indices(rows), Real(known), x);
+      (x.count == 1 ? StripsForOne(Indices(rows), Real(known), x)
+                    : StripsForMany(Indices(rows), Real(known), x));
     }
   }
 
@@ -177,52 +182,53 @@ class Solver {
     }
   }
 
-  HWY_INLINE void SubtractStrips(Range rows, Range known, Columns<T> x) const {
-    const int64_t width = x.count == 1 ? kLoneStrip : x.count <= kFewColumns ? kFewStrip : kStrip;
-    const int64_t ahead = kPrefetchBytes / static_cast<int64_t>(sizeof(T)) / width;
-    const int64_t share = DivideUp(width, DivideUp(x.count, 4));
-    for (int64_t begin = known.begin; begin < known.end; begin += width) {
-      std::array<const T*, kStrip> lines;
-      const Strip<T> strip{lines.data(), std::min(width, known.end - begin), Index(begin), kStep};
-      for (int64_t j = 0; j < strip.count; ++j) lines[j] = Line(Index(begin + j));
-      if (x.count == 1 && strip.count == kLoneStrip) {
+  // The lines of the positions from `begin`. Past the last, it repeats.
+  template <size_t kCount>
+  std::array<const T*, kCount> ColumnLines(int64_t begin, int64_t count = kCount) const {
+    std::array<const T*, kCount> lines;
+    for (int64_t j = 0; j < count; ++j) {
+      lines[j] = Line(Index(std::min<int64_t>(begin + j, positions_ - 1)));
+    }
+    return lines;
+  }
+
+  HWY_INLINE void StripsForOne(Range rows, Range known, Columns<T> x) const {
+    for (int64_t begin = known.begin; begin < known.end; begin += kLoneStrip) {
+      const auto lines = ColumnLines<kLoneStrip>(begin);
+      const Strip<T> strip{lines.data(), std::min(kLoneStrip, known.end - begin), Index(begin),
+                           kStep};
+      if (strip.count == kLoneStrip) {
         SubtractScaledLinesFromOne<kLoneStrip>(strip, rows, x[0]);
-        continue;
+      } else {
+        SubtractScaledLines<1, T>(strip, rows, {}, x[0], x.stride);
       }
-      // Tiles of 3 vectors by 4 columns fill AVX2's 16 registers exactly.
-      int64_t row = rows.begin;
-      for (; row + 3 * kLanes<T> <= rows.end; row += 3 * kLanes<T>)
-        StripRows<3>(strip, row, share, ahead, x);
-      for (; row < rows.end; row += kLanes<T>) StripRows<1>(strip, row, share, ahead, x);
     }
   }
 
-  // The hardware follows too few streams for this many lines, so each tile asks for a share of the
-  // rows to come.
-  template <int kVectors>
-  static HWY_INLINE void StripRows(const Strip<T>& strip, int64_t row, int64_t share, int64_t ahead,
-                                   Columns<T> x) {
-    constexpr int64_t kRows = kVectors * kLanes<T>;
-    HWY_ALIGN T packed[kStrip * kRows];
-    int64_t wanted = 0;
-    const auto prefetch_share = [&]() HWY_ATTR {
-      for (const int64_t end = std::min(strip.count, wanted + share); wanted < end; ++wanted) {
-        LINALGD_UNROLL for (int64_t at = 0; at < kRows; at += kCacheLine<T>) {
-          __builtin_prefetch(strip.lines[wanted] + row +
-                             std::max(ahead, kRows + kCacheLine<T> - 1) + at);
+  // Each group of columns asks for a share of the next strip, so that memory is read a few lines at
+  // a time, at an even pace, and behind the arithmetic.
+  HWY_INLINE void StripsForMany(Range rows, Range known, Columns<T> x) const {
+    constexpr std::array kByWidth = {SubtractScaledLines<1, T>, SubtractScaledLines<2, T>,
+                                     SubtractScaledLines<3, T>, SubtractScaledLines<4, T>};
+    const int groups = static_cast<int>(DivideUp(x.count, kByWidth.size()));
+    const int64_t depth = StripFor(x);
+    const int64_t share = DivideUp(depth, groups);
+    const int64_t narrow = x.count / groups;
+    const int64_t wider_groups = x.count % groups;
+    for (int64_t top = rows.begin; top < rows.end; top += kBand<T>) {
+      const Range band{top, std::min(rows.end, top + kBand<T>)};
+      for (int64_t begin = known.begin; begin < known.end; begin += depth) {
+        const auto lines = ColumnLines<2 * kMaxStrip>(begin, 2 * depth);
+        const Strip<T> strip{lines.data(), std::min(depth, known.end - begin), Index(begin), kStep};
+        std::span<const T* const> coming = std::span(lines).subspan(depth, depth);
+        for (int64_t group = 0, c = 0; group < groups; ++group) {
+          const int64_t width = narrow + (group < wider_groups ? 1 : 0);
+          const auto asked = coming.first(std::min<size_t>(share, coming.size()));
+          kByWidth[width - 1](strip, band, asked, x[c], x.stride);
+          coming = coming.subspan(asked.size());
+          c += width;
         }
       }
-    };
-    // The first tile takes the remainder of the columns.
-    const int64_t first = (x.count - 1) % 4 + 1;
-    if (first == 1) SubtractScaledLines<kVectors, 1, true>(strip, row, packed, x[0], x.stride);
-    if (first == 2) SubtractScaledLines<kVectors, 2, true>(strip, row, packed, x[0], x.stride);
-    if (first == 3) SubtractScaledLines<kVectors, 3, true>(strip, row, packed, x[0], x.stride);
-    if (first == 4) SubtractScaledLines<kVectors, 4, true>(strip, row, packed, x[0], x.stride);
-    prefetch_share();
-    for (int64_t c = first; c < x.count; c += 4) {
-      SubtractScaledLines<kVectors, 4, false>(strip, row, packed, x[c], x.stride);
-      prefetch_share();
     }
   }
 

@@ -11,6 +11,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <span>
 
 #include "kernels/cpu/simd-inl.h"
 #include "kernels/cpu/substitution.h"
@@ -22,6 +23,9 @@ namespace linalgd::cpu::HWY_NAMESPACE {
 template <typename T>
 constexpr int64_t kBlock = std::max<int64_t>(8, kLanes<T>);
 static_assert(kBlock<float> <= kColumnPadding);
+
+template <typename T>
+constexpr int64_t kCacheLine = 64 / sizeof(T);
 
 struct Range {
   int64_t begin;
@@ -42,11 +46,12 @@ struct Strip {
   int64_t step;
 };
 
-// The first tile of these rows leaves an aligned copy of them in `packed`, and the later ones read
-// that: the lines themselves straddle cache lines and crowd each other out of L1.
-template <int kVectors, int kColumns, bool kFirst, typename T>
-HWY_NOINLINE void SubtractScaledLines(const Strip<T>& strip, int64_t row, T* HWY_RESTRICT packed,
-                                      T* HWY_RESTRICT x, int64_t stride) {
+constexpr int64_t kMaxStrip = 32;
+
+// `factors[j * kColumns + c]` multiplies line j in column c.
+template <int kVectors, int kColumns, typename T>
+HWY_INLINE void SubtractScaledTile(const Strip<T>& strip, const T* HWY_RESTRICT factors,
+                                   int64_t row, T* HWY_RESTRICT x, int64_t stride) {
   const hn::ScalableTag<T> d;
   Vector<T> sums[kColumns][kVectors];
   LINALGD_UNROLL for (int c = 0; c < kColumns; ++c) {
@@ -54,19 +59,15 @@ HWY_NOINLINE void SubtractScaledLines(const Strip<T>& strip, int64_t row, T* HWY
       sums[c][v] = hn::LoadU(d, x + c * stride + row + v * kLanes<T>);
     }
   }
-  const T* known = x + strip.first;
-  const int64_t step = strip.step;
-  const T* const* line = strip.lines;
-  const T* const end = packed + strip.count * kVectors * kLanes<T>;
+  const T* const* const end = strip.lines + strip.count;
 #pragma GCC unroll 2
-  for (; packed != end; packed += kVectors * kLanes<T>, known += step, ++line) {
+  for (const T* const* line = strip.lines; line != end; ++line, factors += kColumns) {
     Vector<T> m[kVectors];
     LINALGD_UNROLL for (int v = 0; v < kVectors; ++v) {
-      m[v] = hn::LoadU(d, (kFirst ? *line + row : packed) + v * kLanes<T>);
-      if constexpr (kFirst) hn::Store(m[v], d, packed + v * kLanes<T>);
+      m[v] = hn::LoadU(d, *line + row + v * kLanes<T>);
     }
     LINALGD_UNROLL for (int c = 0; c < kColumns; ++c) {
-      const Vector<T> factor = hn::Set(d, known[c * stride]);
+      const Vector<T> factor = hn::Set(d, factors[c]);
       LINALGD_UNROLL for (int v = 0; v < kVectors; ++v) {
         sums[c][v] = hn::NegMulAdd(m[v], factor, sums[c][v]);
       }
@@ -76,6 +77,33 @@ HWY_NOINLINE void SubtractScaledLines(const Strip<T>& strip, int64_t row, T* HWY
     LINALGD_UNROLL for (int v = 0; v < kVectors; ++v) {
       hn::StoreU(sums[c][v], d, x + c * stride + row + v * kLanes<T>);
     }
+  }
+}
+
+// Runs down the rows for kColumns columns, asking on the way for the same rows of the `coming`
+// lines. Tiles of 3 vectors by 4 columns fill AVX2's 16 registers exactly.
+template <int kColumns, typename T>
+HWY_NOINLINE void SubtractScaledLines(const Strip<T> strip, Range rows,
+                                      std::span<const T* const> coming, T* x, int64_t stride) {
+  constexpr int64_t kRows = 3 * kLanes<T>;
+  constexpr int kIntoL2 = 2;
+  T factors[kMaxStrip * kColumns];
+  for (int64_t j = 0; j < strip.count; ++j) {
+    LINALGD_UNROLL for (int c = 0; c < kColumns; ++c) {
+      factors[j * kColumns + c] = x[c * stride + strip.first + j * strip.step];
+    }
+  }
+  int64_t row = rows.begin;
+  for (; row + kRows <= rows.end; row += kRows) {
+    for (const T* line : coming) {
+      LINALGD_UNROLL for (int64_t at = 0; at < kRows; at += kCacheLine<T>) {
+        __builtin_prefetch(line + row + at, 0, kIntoL2);
+      }
+    }
+    SubtractScaledTile<3, kColumns>(strip, factors, row, x, stride);
+  }
+  for (; row < rows.end; row += kLanes<T>) {
+    SubtractScaledTile<1, kColumns>(strip, factors, row, x, stride);
   }
 }
 

@@ -13,8 +13,8 @@ namespace {
 constexpr int64_t kMaxBatchWork = 32 << 20;
 
 // While a device is reading a shared input this large, the jobs that arrive for it wait until they
-// are three quarters as many as that pass has. Otherwise the first would start a whole pass for
-// itself alone; waiting for more leaves the second stream idle.
+// are as many as that pass has. Otherwise the first would start a whole pass for itself alone;
+// waiting for more leaves the second stream idle.
 constexpr int64_t kLongPassBytes = 4 << 20;
 
 constexpr DeviceSet Only(int device) { return DeviceSet{1} << device; }
@@ -56,7 +56,7 @@ bool JobQueue::AwaitsPass(const Line& line, int device) const {
   const bool full = line.tasks.size() >= max_batch_ ||
                     std::ssize(line.tasks) * line.tasks.front()->plan.own_work >= kMaxBatchWork;
   return !full && std::ranges::any_of(passes_[device], [&](const auto& pass) {
-    return pass.first->line == line.key && 4 * line.tasks.size() < 3 * pass.second;
+    return pass.first->line == line.key && line.tasks.size() < pass.second;
   });
 }
 

@@ -47,15 +47,15 @@ TEST_F(QueueTest, JobsForALargeMatrixGatherWhileItIsBeingRead) {
   control().LetThrough(2);
   for (int i = 0; i < 2; ++i) jobs[i].result();
   control().AwaitHeldStreams(1);
-  // The free stream now waits for three more.
-  for (int i = 0; i < 3; ++i) {
+  // The free stream now waits for as many more.
+  for (int i = 0; i < 4; ++i) {
     std::this_thread::sleep_for(std::chrono::milliseconds(5));
     jobs.push_back(Submit(SolveJob(a, Zeros(1500))));
   }
   control().AwaitHeldStreams(2);
   control().Release();
   for (size_t i = 2; i < jobs.size(); ++i)
-    EXPECT_EQ(jobs[i].result().report.batch_size, i < 6 ? 4 : 3);
+    EXPECT_EQ(jobs[i].result().report.batch_size, 4);
 }
 
 TEST_F(QueueTest, ABadJobFailsAloneInItsBatch) {
