@@ -4,21 +4,12 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
-#include <limits>
 #include <optional>
+
+#include "core/float_format.h"
 
 namespace linalgd {
 namespace {
-
-// An IEEE 754 layout narrower than double.
-struct FloatFormat {
-  int exponent_bits;
-  int mantissa_bits;
-
-  int min_exponent() const { return 2 - (1 << (exponent_bits - 1)); }
-  uint64_t sign() const { return uint64_t{1} << (exponent_bits + mantissa_bits); }
-  uint64_t infinity() const { return sign() - (uint64_t{1} << mantissa_bits); }
-};
 
 // The type of each number in the tensor.
 DType PartType(DType dtype) {
@@ -26,31 +17,15 @@ DType PartType(DType dtype) {
   return dtype == DType::kComplex64 ? DType::kFloat32 : dtype;
 }
 
-FloatFormat FormatOf(DType dtype) {
-  if (dtype == DType::kFloat16) return {5, 10};
-  return dtype == DType::kBfloat16 ? FloatFormat{8, 7} : FloatFormat{8, 23};
-}
-
-double Widen(uint64_t bits, FloatFormat format) {
-  const uint64_t magnitude = bits & (format.sign() - 1);
-  const double sign = magnitude == bits ? 1 : -1;
-  if (magnitude > format.infinity()) return std::numeric_limits<double>::quiet_NaN();
-  if (magnitude == format.infinity()) return sign * std::numeric_limits<double>::infinity();
-  const uint64_t binade = std::max<uint64_t>(magnitude >> format.mantissa_bits, 1) - 1;
-  const uint64_t units = magnitude - (binade << format.mantissa_bits);
-  return sign * std::ldexp(static_cast<double>(units),
-                           static_cast<int>(binade) + format.min_exponent() - format.mantissa_bits);
-}
-
-std::optional<uint64_t> Narrow(double value, FloatFormat format) {
+std::optional<uint64_t> Narrow(double value, const FloatFormat& format) {
   const uint64_t sign = std::signbit(value) ? format.sign() : 0;
-  if (std::isnan(value)) return format.infinity() | (uint64_t{1} << (format.mantissa_bits - 1));
+  if (std::isnan(value)) return format.nan;
   if (std::isinf(value)) return sign | format.infinity();
-  const int exponent = std::max(std::ilogb(value), format.min_exponent());
+  const int exponent = std::max(std::ilogb(value), format.min_exponent);
   const double units = std::nearbyint(std::ldexp(std::abs(value), format.mantissa_bits - exponent));
   // The units include the leading one, which carries into the exponent field.
   const uint64_t magnitude =
-      (static_cast<uint64_t>(exponent - format.min_exponent()) << format.mantissa_bits) +
+      (static_cast<uint64_t>(exponent - format.min_exponent) << format.mantissa_bits) +
       static_cast<uint64_t>(units);
   if (magnitude >= format.infinity()) return std::nullopt;
   return sign | magnitude;
@@ -84,8 +59,7 @@ Number GetNumber(const Tensor& tensor, int64_t position) {
   const int width = ElementBytes(part);
   uint64_t bits = 0;
   std::memcpy(&bits, tensor.bytes.data() + position * width, width);
-  if (part == DType::kFloat64) return std::bit_cast<double>(bits);
-  if (HoldsDoubles(part)) return Widen(bits, FormatOf(part));
+  if (HoldsDoubles(part)) return FormatOf(part).ValueOf(bits);
   if (part == DType::kBool) return uint64_t{bits != 0};
   if (KindOf(part) != DTypeKind::kSigned) return bits;
   const int unused = 64 - 8 * width;

@@ -66,7 +66,7 @@ struct Error : std::exception {
   Reason reason;
   std::string message;
   std::optional<int> step;           // The step at fault, from 0.
-  std::optional<int64_t> index;      // For kSingular, the zero pivot's row.
+  std::optional<int64_t> index;      // Of the first bad pivot or divisor.
   std::vector<std::string> missing;  // For kTensorMissing, ids and preloaded names.
 };
 

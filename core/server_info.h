@@ -20,7 +20,7 @@ struct DeviceInfo {
 struct AttributeInfo {
   std::string name;
   AttributeValue default_value;  // Gives the type even if the attribute is required.
-  bool required = false;
+  bool required = false;         // It has no fixed default. The summary says if it may be left out.
   std::vector<std::string> choices;  // For text, every value allowed.
 };
 

@@ -22,6 +22,14 @@ absl::Status Fail(Reason reason, const Pieces&... pieces) {
   return ToStatus(Error(reason, absl::StrCat(pieces...)));
 }
 
+// A failure that names a row, a column or an element.
+template <typename... Pieces>
+absl::Status FailAt(int64_t index, Reason reason, const Pieces&... pieces) {
+  Error error(reason, absl::StrCat(pieces...));
+  error.index = index;
+  return ToStatus(error);
+}
+
 // Puts "`context`: " before a failure's text. OK stays OK.
 absl::Status InContext(const absl::Status& status, const std::string& context);
 

@@ -34,6 +34,13 @@ struct View {
   }
 };
 
+inline std::vector<TensorSpec> SpecsOf(std::span<const View> views) {
+  std::vector<TensorSpec> specs;
+  specs.reserve(views.size());
+  for (const View& view : views) specs.push_back(*view.spec);
+  return specs;
+}
+
 // One job's part of a launch. Its outputs overlap nothing.
 struct LaunchItem {
   std::vector<View> inputs;

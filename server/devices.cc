@@ -9,7 +9,8 @@
 namespace linalgd {
 
 absl::StatusOr<Devices> OpenDevices(const Config& config) {
-  Devices devices{.cpu = cpu::NewCpuDevice(config.threads)};
+  Devices devices{.cpu = cpu::NewCpuDevice(config.threads,
+                                           std::min<int64_t>(64 << 20, config.memory_bytes / 16))};
   if (config.device.kind == "cpu") return devices;
   auto npus = ascend::OpenAscendDevices(
       config.device.ids, config.device_timeout,
@@ -58,7 +59,7 @@ bool PrintSelfTest(Devices& devices, std::ostream& out) {
     for (const KernelVerdict& verdict : SelfTest(*device, *devices.cpu, /*thorough=*/true)) {
       failures += verdict.failure.empty() ? 0 : 1;
       print_row(device->traits().name, verdict.op, Name(verdict.dtype), absl::StrCat(verdict.cases),
-                verdict.exact ? "bit for bit" : "residual",
+                verdict.exact ? "bit for bit" : "error bound",
                 verdict.failure.empty() ? "ok" : "FAILED: " + verdict.failure);
     }
   }

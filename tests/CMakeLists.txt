@@ -30,7 +30,9 @@ set_source_files_properties(ascend/model_test.cc PROPERTIES
   COMPILE_DEFINITIONS "__CPU_SIM;PTO_NPU_ARCH_A2A3")
 
 linalgd_test(ops_test
-  ops/arg_extreme_test.cc ops/backend.cc ops/catalog_test.cc ops/elements_test.cc ops/solve_test.cc)
+  ops/arg_extreme_test.cc ops/backend.cc ops/bits_test.cc ops/cast_test.cc ops/catalog_test.cc
+  ops/elements_test.cc ops/elementwise_test.cc ops/matrix_test.cc ops/movement_test.cc
+  ops/nearest_test.cc ops/solve_test.cc)
 target_link_libraries(ops_test PRIVATE linalgd_highway)
 linalgd_use_standin(ops_test)
 if(LINALGD_SANITIZE STREQUAL "thread")
@@ -49,8 +51,6 @@ endif()
 
 if(NOT LINALGD_SANITIZE)
   find_package(benchmark CONFIG REQUIRED)
-  find_package(PkgConfig REQUIRED)
-  pkg_check_modules(openblas REQUIRED IMPORTED_TARGET openblas)
   add_executable(kernels_bench bench/kernels_bench.cc)
   target_link_libraries(kernels_bench PRIVATE
     linalgd_test_support benchmark::benchmark PkgConfig::openblas)

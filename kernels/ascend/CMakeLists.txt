@@ -1,9 +1,10 @@
 add_library(linalgd_ascend STATIC
-  arg_extreme.cc ascend_device.cc ascend_stream.cc card.cc runtime.cc solve.cc)
+  arg_extreme.cc ascend_device.cc ascend_stream.cc card.cc map.cc nearest.cc runtime.cc solve.cc
+  sum.cc)
 target_link_libraries(linalgd_ascend PUBLIC linalgd_ops PRIVATE linalgd_common ${CMAKE_DL_LIBS})
 
-set(kernel_sources
-  ${CMAKE_CURRENT_SOURCE_DIR}/pto/arg_extreme.cc ${CMAKE_CURRENT_SOURCE_DIR}/pto/solve.cc)
+set(kernel_sources arg_extreme.cc map.cc nearest.cc solve.cc sum.cc)
+list(TRANSFORM kernel_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/pto/)
 set(LINALGD_PTO_SOURCES ${kernel_sources} CACHE INTERNAL "For the tests' build of the same kernels")
 
 if(NOT LINALGD_ASCEND)
@@ -38,7 +39,7 @@ foreach(chip IN LISTS LINALGD_ASCEND_CHIPS)
     cmake_path(GET source STEM stem)
     add_custom_command(OUTPUT ${stem}.${chip}.o
       COMMAND ${LINALGD_BISHENG} ${common_flags} ${${chip}_flags} -c ${source} -o ${stem}.${chip}.o
-      DEPENDS ${source} pto/tiles.h kernel_abi.h)
+      DEPENDS ${source} pto/runs.h pto/tiles.h kernel_abi.h)
     list(APPEND objects ${stem}.${chip}.o)
   endforeach()
   set(library ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/liblinalgd_kernels_${chip}.so)

@@ -1,5 +1,6 @@
 #include "kernels/ops/arg_extreme.h"
 
+#include "core/float_format.h"
 #include "kernels/ascend/ascend_stream.h"
 #include "kernels/ascend/kernels.h"
 
@@ -12,6 +13,12 @@ constexpr int64_t kSearchesPerUnit = 8;
 SearchKind KindFor(DType dtype) {
   if (KindOf(dtype) == DTypeKind::kFloat) return kSearchFloat;
   return KindOf(dtype) == DTypeKind::kSigned ? kSearchSigned : kSearchUnsigned;
+}
+
+int32_t TopOfInfinity(DType dtype) {
+  return IsFloat(dtype)
+             ? static_cast<int32_t>(FormatOf(dtype).infinity() >> (FormatOf(dtype).bits - 16))
+             : 0;
 }
 
 absl::Status Search(Launch& launch, AscendStream& stream, int32_t direction) {
@@ -37,16 +44,15 @@ absl::Status Search(Launch& launch, AscendStream& stream, int32_t direction) {
   const DType dtype = first.inputs[0].spec->dtype;
   stream.LaunchKernel(units, [&](uint32_t blocks, void* queue) {
     stream.kernels().search(blocks, queue, items, static_cast<int32_t>(table.size() / kItemFields),
-                            length, ElementBytes(dtype), KindFor(dtype),
-                            dtype == DType::kFloat16 ? 0x7C00 : 0x7F80, direction,
-                            ElementBytes(first.outputs[0].spec->dtype));
+                            length, ElementBytes(dtype), KindFor(dtype), TopOfInfinity(dtype),
+                            direction, ElementBytes(first.outputs[0].spec->dtype));
   });
   return absl::OkStatus();
 }
 
 }  // namespace
 
-bool CanSearch(std::span<const TensorSpec> inputs) {
+bool CanSearch(const Attributes& /*attributes*/, InputSpecs inputs) {
   const int width = ElementBytes(inputs[0].dtype);
   return width == 2 || width == 4;
 }

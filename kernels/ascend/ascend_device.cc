@@ -14,6 +14,26 @@ constexpr auto kKernels = std::to_array<Kernel>({
     {"solve_triangular", CanSolve, SolveTriangular},
     {"argmin", CanSearch, ArgMin},
     {"argmax", CanSearch, ArgMax},
+    {"cho_solve", CanSolve, ChoSolve},
+    {"nearest", CanFindNearest, Nearest},
+    {"sum", CanSum, Sum},
+    {"cast", CanCast, CastEach},
+    {"add", CanCombine, Elementwise},
+    {"subtract", CanCombine, Elementwise},
+    {"multiply", CanCombine, Elementwise},
+    {"divide", CanDivide, Elementwise},
+    {"minimum", CanCombine, Elementwise},
+    {"maximum", CanCombine, Elementwise},
+    {"masked_fill", CanMove, MaskedFill},
+    {"fill", CanMove, Move},
+    {"broadcast_lane", CanMove, Move},
+    {"interleave", CanMove, Move},
+    {"deinterleave", CanMove, Move},
+    {"slice", CanMove, Move},
+    {"update_slice", CanMove, Move},
+    {"reshape", CanMove, Move},
+    {"transpose", CanMove, Move},
+
 });
 
 class AscendDevice final : public Device {
@@ -29,10 +49,10 @@ class AscendDevice final : public Device {
 
   const DeviceTraits& traits() const override { return traits_; }
 
-  bool Supports(std::string_view op, const Attributes& /*attributes*/,
+  bool Supports(std::string_view op, const Attributes& attributes,
                 std::span<const TensorSpec> inputs) const override {
     const Kernel* kernel = FindKernel(op);
-    return kernel != nullptr && kernel->supports(inputs);
+    return kernel != nullptr && kernel->supports(attributes, inputs);
   }
 
   absl::StatusOr<Buffer> Allocate(int64_t size) override { return card_->pool().Allocate(size); }

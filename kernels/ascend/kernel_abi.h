@@ -10,9 +10,9 @@
 namespace linalgd::ascend {
 
 // Raise it with any change to this file.
-constexpr int32_t kKernelAbiVersion = 1;
+constexpr int32_t kKernelAbiVersion = 2;
 
-// Each item is this many int64 fields, indexed by its kernel's enum.
+// Each item is this many int64 fields, indexed by its kernel's enum; a map's has kMapFields.
 constexpr int kItemFields = 8;
 
 // a, b and x are device addresses. Element i of line j is at a[j * (linear + quadratic * j) / 2 +
@@ -32,6 +32,56 @@ enum SearchField : uint8_t { kSearchX, kSearchIndices, kSearchValues, kSearchOut
 
 enum SearchKind : uint8_t { kSearchSigned, kSearchUnsigned, kSearchFloat };
 
+// x is [outer, length, inner].
+enum SumField : uint8_t { kSumX, kSumResult, kSumOuter, kSumLength, kSumInner };
+
+enum NearestField : uint8_t {
+  kNearestQueries,
+  kNearestPoints,
+  kNearestIndices,
+  kNearestScores,
+  kNearestQueryCount,
+  kNearestPointCount
+};
+constexpr int kMaxNeighbours = 1024;
+
+// A map's item is a walk over kMapAxes axes, with a part for the result and then for each source.
+// A source that is absent has width 0. Strides count elements.
+constexpr int kMapAxes = 8;
+constexpr int kMapParts = 4;
+enum MapPartField : uint8_t {
+  kMapWidth,
+  kMapAddress,
+  kMapStrides,
+  kMapPartFields = kMapStrides + kMapAxes
+};
+enum MapField : uint8_t {
+  kMapAction,
+  kMapType,      // Of the first source, where its values matter.
+  kMapRounding,  // To int32: nearest-even, nearest-away, floor, ceil or trunc.
+  kMapRows,      // The product of all the sizes but the last.
+  kMapSizes,
+  kMapFirstPart = kMapSizes + kMapAxes,
+  kMapFields = kMapFirstPart + kMapParts * kMapPartFields
+};
+enum MapAction : uint8_t {
+  kMapAdd,
+  kMapSubtract,
+  kMapMultiply,
+  kMapDivide,
+  kMapMinimum,
+  kMapMaximum,  // As in Operator.
+  kMapCopy,
+  kMapSelect,
+  kMapSelectOrZero,
+  kMapToFloat16,
+  kMapToFloat32,
+  kMapToInt32
+};
+enum MapType : uint8_t { kMapFloat16, kMapFloat32, kMapInt16, kMapInt32 };
+// The most elements that a core maps or sums at once.
+constexpr int kMaxRun = 2048;
+
 // The longest distance between two rows that one load or store can span, in 4-byte elements.
 constexpr int64_t kMaxPitch = int64_t{1} << 29;
 
@@ -50,4 +100,12 @@ void linalgd_launch_solve(uint32_t blocks, void* stream, int64_t* items, int32_t
 void linalgd_launch_search(uint32_t blocks, void* stream, int64_t* items, int32_t count,
                            int64_t length, int32_t element_bytes, int32_t kind, int32_t infinity,
                            int32_t direction, int32_t index_bytes);
+
+void linalgd_launch_map(uint32_t blocks, void* stream, int64_t* items, int32_t count);
+
+void linalgd_launch_sum(uint32_t blocks, void* stream, int64_t* items, int32_t count);
+
+// By squared distance if `distances`, else by inner product. d is under kMaxPitch.
+void linalgd_launch_nearest(uint32_t blocks, void* stream, int64_t* items, int32_t count, int64_t d,
+                            int64_t k, int32_t distances);
 }

@@ -2,10 +2,10 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
 #include <string_view>
 
 #include "kernels/device.h"
+#include "kernels/ops/op.h"
 
 namespace linalgd::ascend {
 
@@ -13,19 +13,37 @@ class AscendStream;
 
 struct Kernel {
   std::string_view op;
-  bool (*supports)(std::span<const TensorSpec> inputs);
+  bool (*supports)(const Attributes& attributes, InputSpecs inputs);
   // A failure here, for want of memory, is every item's. The stream keeps all others itself.
   absl::Status (*enqueue)(Launch& launch, AscendStream& stream);
 };
 
 const Kernel* FindKernel(std::string_view op);  // Null if there is none.
 
-bool CanSolve(std::span<const TensorSpec> inputs);
+bool CanSolve(const Attributes& attributes, InputSpecs inputs);
 absl::Status SolveTriangular(Launch& launch, AscendStream& stream);
+absl::Status ChoSolve(Launch& launch, AscendStream& stream);
 
-bool CanSearch(std::span<const TensorSpec> inputs);
+bool CanSearch(const Attributes& attributes, InputSpecs inputs);
 absl::Status ArgMin(Launch& launch, AscendStream& stream);
 absl::Status ArgMax(Launch& launch, AscendStream& stream);
+
+bool CanMove(const Attributes& attributes, InputSpecs inputs);
+absl::Status Move(Launch& launch, AscendStream& stream);
+absl::Status MaskedFill(Launch& launch, AscendStream& stream);
+
+bool CanCombine(const Attributes& attributes, InputSpecs inputs);
+bool CanDivide(const Attributes& attributes, InputSpecs inputs);
+absl::Status Elementwise(Launch& launch, AscendStream& stream);
+
+bool CanCast(const Attributes& attributes, InputSpecs inputs);
+absl::Status CastEach(Launch& launch, AscendStream& stream);
+
+bool CanSum(const Attributes& attributes, InputSpecs inputs);
+absl::Status Sum(Launch& launch, AscendStream& stream);
+
+bool CanFindNearest(const Attributes& attributes, InputSpecs inputs);
+absl::Status Nearest(Launch& launch, AscendStream& stream);
 
 inline int64_t AddressOf(const View& view) { return reinterpret_cast<int64_t>(view.data); }
 

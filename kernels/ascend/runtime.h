@@ -33,6 +33,9 @@ struct KernelLibrary {
 
   decltype(&linalgd_launch_solve) solve = nullptr;
   decltype(&linalgd_launch_search) search = nullptr;
+  decltype(&linalgd_launch_map) map = nullptr;
+  decltype(&linalgd_launch_sum) sum = nullptr;
+  decltype(&linalgd_launch_nearest) nearest = nullptr;
 };
 
 }  // namespace linalgd::ascend

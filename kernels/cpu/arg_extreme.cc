@@ -6,29 +6,12 @@
 #include <array>
 #include <cstring>
 
+#include "kernels/cpu/blocks.h"
 #include "kernels/cpu/extreme_scan.h"
 #include "kernels/cpu/kernels.h"
 
 namespace linalgd::cpu {
 namespace {
-
-// Input bytes in one task: about 20 microseconds of work, enough to be worth another thread.
-constexpr int64_t kTaskBytes = 512 << 10;
-
-// Calls `use` with an unsigned integer of `width` bytes.
-template <typename Use>
-void WithWidth(int width, const Use& use) {
-  switch (width) {
-    case 1:
-      return use(uint8_t{});
-    case 2:
-      return use(uint16_t{});
-    case 4:
-      return use(uint32_t{});
-    default:
-      return use(uint64_t{});
-  }
-}
 
 // One job. Its results are cut into tiles, each of which is one Scan.
 class Search {

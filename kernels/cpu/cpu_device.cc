@@ -5,7 +5,9 @@
 #include <utility>
 
 #include "hwy/targets.h"
+#include "kernels/cpu/blas.h"
 #include "kernels/cpu/kernels.h"
+#include "kernels/cpu/spare_blocks.h"
 
 namespace linalgd::cpu {
 namespace {
@@ -19,6 +21,38 @@ constexpr auto kKernels = std::to_array<Kernel>({
     {"solve_triangular", SolveTriangular},
     {"argmin", ArgMin},
     {"argmax", ArgMax},
+    {"cho_solve", ChoSolve},
+    {"nearest", Nearest},
+    {"sum", Sum},
+    {"cholesky", Cholesky},
+    {"matmul", Matmul},
+    {"diagonal", Diagonal},
+    {"add", Elementwise},
+    {"subtract", Elementwise},
+    {"multiply", Elementwise},
+    {"divide", Elementwise},
+    {"minimum", Elementwise},
+    {"maximum", Elementwise},
+    {"log", Log},
+    {"sqrt", Sqrt},
+    {"cast", CastEach},
+    {"fill", Move},
+    {"broadcast_lane", Move},
+    {"slice", Move},
+    {"update_slice", Move},
+    {"reshape", Move},
+    {"transpose", Move},
+    {"masked_fill", MaskedFill},
+    {"interleave", Interleave},
+    {"deinterleave", Deinterleave},
+    {"count_ones", CountBits},
+    {"count_zeros", CountBits},
+    {"leading_zeros", CountBits},
+    {"sign_run", CountBits},
+    {"first_one", CountBits},
+    {"first_zero", CountBits},
+    {"division_magic", FindDivisionMagic},
+
 });
 
 const Kernel* FindKernel(std::string_view op) {
@@ -63,13 +97,16 @@ class CpuStream final : public Stream {
 
 class CpuDevice final : public Device {
  public:
-  explicit CpuDevice(int threads)
+  CpuDevice(int threads, int64_t spare_bytes)
       : traits_{.name = "cpu",
                 .description = absl::StrCat(SimdTarget(), " kernels, ", threads,
                                             threads == 1 ? " thread" : " threads"),
                 .uses_host_memory = true,
                 .max_streams = threads},
-        pool_(threads) {}
+        pool_(threads),
+        spare_(std::make_shared<SpareBlocks>(spare_bytes)) {
+    MakeBlasSerial();
+  }
 
   const DeviceTraits& traits() const override { return traits_; }
 
@@ -78,10 +115,7 @@ class CpuDevice final : public Device {
     return FindKernel(op) != nullptr;
   }
 
-  absl::StatusOr<Buffer> Allocate(int64_t size) override {
-    LINALGD_ASSIGN_OR_RETURN(Tensor block, AllocateTensor({DType::kUint8, {size}}));
-    return std::move(block.bytes);
-  }
+  absl::StatusOr<Buffer> Allocate(int64_t size) override { return spare_->Allocate(size); }
 
   absl::StatusOr<std::unique_ptr<Stream>> NewStream() override {
     return std::make_unique<CpuStream>(pool_);
@@ -90,11 +124,14 @@ class CpuDevice final : public Device {
  private:
   const DeviceTraits traits_;
   ThreadPool pool_;
+  const std::shared_ptr<SpareBlocks> spare_;
 };
 
 }  // namespace
 
-std::unique_ptr<Device> NewCpuDevice(int threads) { return std::make_unique<CpuDevice>(threads); }
+std::unique_ptr<Device> NewCpuDevice(int threads, int64_t spare_bytes) {
+  return std::make_unique<CpuDevice>(threads, spare_bytes);
+}
 
 std::string SimdTarget() { return hwy::TargetName(hwy::SupportedAndGeneratedTargets().front()); }
 

@@ -5,6 +5,8 @@
 #include <bit>
 #include <limits>
 
+#include "core/float_format.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/extreme_scan.cc"
 #include "hwy/foreach_target.h"  // IWYU pragma: keep
@@ -205,18 +207,13 @@ class Scanner {
   const Keys keys_;
 };
 
-constexpr int64_t InfinityBits(DType dtype) {
-  if (dtype == DType::kFloat16) return 0x7C00;
-  if (dtype == DType::kBfloat16) return 0x7F80;
-  return dtype == DType::kFloat32 ? 0x7F800000 : 0x7FF0000000000000;
-}
-
 template <typename K>
 void ScanWidth(const Scan& scan, int64_t* positions) {
   const bool reverse = scan.extreme == Extreme::kMax;
   if constexpr (sizeof(K) > 1) {
     if (KindOf(scan.dtype) == DTypeKind::kFloat) {
-      const FloatKeys<K> keys{reverse ? kLeast<K> : K{0}, static_cast<K>(InfinityBits(scan.dtype))};
+      const FloatKeys<K> keys{reverse ? kLeast<K> : K{0},
+                              static_cast<K>(FormatOf(scan.dtype).infinity())};
       return Scanner<K, FloatKeys<K>>(keys).Run(scan, positions);
     }
   }

@@ -16,8 +16,6 @@ namespace {
 // Right-hand sides in one pass over the matrix. By 64 the pass is bound by arithmetic, and more
 // would only push them out of the cache.
 constexpr int64_t kPassColumns = 64;
-// Multiply-adds below which waking another thread costs more than it saves.
-constexpr int64_t kMinParallelWork = 1 << 20;
 
 // Neighbouring columns of one job's b, and of its x.
 struct Piece {
@@ -56,8 +54,8 @@ std::vector<Pass> FormPasses(Launch& launch) {
 }
 
 template <typename T>
-absl::Status RunPass(const Pass& pass, const TriangleLayout& layout, ThreadPool& pool) {
-  const int64_t n = layout.n();
+absl::Status RunPass(const Pass& pass, std::span<const Attributes> phases, int64_t n,
+                     ThreadPool& pool) {
   const int64_t stride = ColumnStride<T>(n);
   LINALGD_ASSIGN_OR_RETURN(
       const Tensor scratch,
@@ -68,17 +66,21 @@ absl::Status RunPass(const Pass& pass, const TriangleLayout& layout, ThreadPool&
   T* column = columns;
   for (const Piece& piece : pass.pieces) {
     const View& b = piece.item->inputs[1];
-    Transpose(b.as<const T>() + piece.first, RightHandSides(*b.spec), column, stride, n,
+    Transpose(sizeof(T), b.as<const T>() + piece.first, RightHandSides(*b.spec), column, stride, n,
               piece.count);
     for (int64_t c = 0; c < piece.count; ++c, column += stride) {
       std::fill(column + n, column + stride, T{0});
     }
   }
-  Substitute(layout, pass.matrix().as<const T>(), {columns, stride, pass.columns}, pool);
+  for (const Attributes& phase : phases) {
+    Substitute({phase, *pass.matrix().spec, n}, pass.matrix().as<const T>(),
+               {columns, stride, pass.columns}, pool);
+  }
   column = columns;
   for (const Piece& piece : pass.pieces) {
     const View& x = piece.item->outputs[0];
-    Transpose(column, stride, x.as<T>() + piece.first, RightHandSides(*x.spec), piece.count, n);
+    Transpose(sizeof(T), column, stride, x.as<T>() + piece.first, RightHandSides(*x.spec),
+              piece.count, n);
     column += piece.count * stride;
   }
   return absl::OkStatus();
@@ -99,39 +101,47 @@ absl::Status CheckPivots(const LaunchItem& item, const TriangleLayout& layout) {
 }
 
 template <typename T>
-void SolveAll(Launch& launch, int64_t n, ThreadPool& pool) {
-  const auto layout_of = [&](const View& a) {
-    return TriangleLayout(*launch.attributes, *a.spec, n);
-  };
+void SolveAll(Launch& launch, std::span<const Attributes> phases, int64_t n, ThreadPool& pool) {
   const std::vector<Pass> passes = FormPasses(launch);
   std::mutex faults_mutex;
   const auto run_pass = [&](int64_t index) {
     const Pass& pass = passes[index];
-    const absl::Status status = RunPass<T>(pass, layout_of(pass.matrix()), pool);
+    const absl::Status status = RunPass<T>(pass, phases, n, pool);
     if (status.ok()) return;
     const std::lock_guard lock(faults_mutex);
     for (const Piece& piece : pass.pieces) piece.item->fault = status;
   };
   int64_t columns = 0;
   for (const Pass& pass : passes) columns += pass.columns;
-  if (columns * n >= 2 * kMinParallelWork / n) {
+  if (columns * n / 2 >= 2 * kMinTaskWork / n) {
     pool.ParallelFor(std::ssize(passes), run_pass);
   } else {
     for (int64_t i = 0; i < std::ssize(passes); ++i) run_pass(i);
   }
 
-  if (!ChecksPivots(*launch.attributes)) return;
+  if (!ChecksPivots(phases.back())) return;
   for (LaunchItem& item : launch.items) {
-    if (item.fault.ok()) item.fault = CheckPivots<T>(item, layout_of(item.inputs[0]));
+    if (item.fault.ok())
+      item.fault = CheckPivots<T>(item, {phases.back(), *item.inputs[0].spec, n});
   }
+}
+
+// Each phase is one triangular solve, of the last one's result.
+void SolveInPhases(Launch& launch, std::span<const Attributes> phases, ThreadPool& pool) {
+  const TensorSpec& b = *launch.items.front().inputs[1].spec;
+  if (b.shape[0] == 0) return;
+  (b.dtype == DType::kFloat32 ? SolveAll<float> : SolveAll<double>)(launch, phases, b.shape[0],
+                                                                    pool);
 }
 
 }  // namespace
 
 void SolveTriangular(Launch& launch, ThreadPool& pool) {
-  const TensorSpec& b = *launch.items.front().inputs[1].spec;
-  if (b.shape[0] == 0) return;
-  (b.dtype == DType::kFloat32 ? SolveAll<float> : SolveAll<double>)(launch, b.shape[0], pool);
+  SolveInPhases(launch, {launch.attributes, 1}, pool);
+}
+
+void ChoSolve(Launch& launch, ThreadPool& pool) {
+  SolveInPhases(launch, ChoSolvePhases(*launch.attributes), pool);
 }
 
 }  // namespace linalgd::cpu

@@ -35,8 +35,6 @@ constexpr int64_t kMinGroupColumns = 12;
 // Up to this many columns wait on memory, so their rows are cut only for cores that are free. More
 // are always cut, so that a core can join as soon as it falls idle.
 constexpr int64_t kFewColumns = 4;
-// Multiply-adds in the smallest task worth handing to another thread.
-constexpr int64_t kMinTaskWork = 1 << 19;
 
 // Solves in "positions", which count the unknowns in solving order, whichever way that runs.
 template <typename T, bool kLinesAreRows, bool kForward>

@@ -3,35 +3,43 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/strided.h"
+
 namespace linalgd::cpu {
 namespace {
 
 // 128-bit vectors are in every baseline, so this needs no dispatch.
-using Floats = float __attribute__((vector_size(16), aligned(4)));
-using Doubles = double __attribute__((vector_size(16), aligned(8)));
+using Words = uint32_t __attribute__((vector_size(16), aligned(4)));
+using LongWords = uint64_t __attribute__((vector_size(16), aligned(8)));
 
-void TransposeSquare(const float* from, int64_t from_pitch, float* to, int64_t to_pitch) {
-  const auto in = [&](int row) {
-    return *reinterpret_cast<const Floats*>(from + row * from_pitch);
-  };
-  const auto out = [&](int row, Floats values) {
+void TransposeSquare(const uint32_t* from, int64_t from_pitch, uint32_t* to, int64_t to_pitch) {
+  const auto in = [&](int row) { return *reinterpret_cast<const Words*>(from + row * from_pitch); };
+  const auto out = [&](int row, Words values) {
     std::memcpy(to + row * to_pitch, &values, sizeof(values));
   };
-  const Floats top_left = __builtin_shufflevector(in(0), in(1), 0, 4, 1, 5);
-  const Floats top_right = __builtin_shufflevector(in(0), in(1), 2, 6, 3, 7);
-  const Floats bottom_left = __builtin_shufflevector(in(2), in(3), 0, 4, 1, 5);
-  const Floats bottom_right = __builtin_shufflevector(in(2), in(3), 2, 6, 3, 7);
+  const Words top_left = __builtin_shufflevector(in(0), in(1), 0, 4, 1, 5);
+  const Words top_right = __builtin_shufflevector(in(0), in(1), 2, 6, 3, 7);
+  const Words bottom_left = __builtin_shufflevector(in(2), in(3), 0, 4, 1, 5);
+  const Words bottom_right = __builtin_shufflevector(in(2), in(3), 2, 6, 3, 7);
   out(0, __builtin_shufflevector(top_left, bottom_left, 0, 1, 4, 5));
   out(1, __builtin_shufflevector(top_left, bottom_left, 2, 3, 6, 7));
   out(2, __builtin_shufflevector(top_right, bottom_right, 0, 1, 4, 5));
   out(3, __builtin_shufflevector(top_right, bottom_right, 2, 3, 6, 7));
 }
 
-void TransposeSquare(const double* from, int64_t from_pitch, double* to, int64_t to_pitch) {
-  const Doubles top = *reinterpret_cast<const Doubles*>(from);
-  const Doubles bottom = *reinterpret_cast<const Doubles*>(from + from_pitch);
-  *reinterpret_cast<Doubles*>(to) = __builtin_shufflevector(top, bottom, 0, 2);
-  *reinterpret_cast<Doubles*>(to + to_pitch) = __builtin_shufflevector(top, bottom, 1, 3);
+void TransposeSquare(const uint64_t* from, int64_t from_pitch, uint64_t* to, int64_t to_pitch) {
+  const LongWords top = *reinterpret_cast<const LongWords*>(from);
+  const LongWords bottom = *reinterpret_cast<const LongWords*>(from + from_pitch);
+  *reinterpret_cast<LongWords*>(to) = __builtin_shufflevector(top, bottom, 0, 2);
+  *reinterpret_cast<LongWords*>(to + to_pitch) = __builtin_shufflevector(top, bottom, 1, 3);
+}
+
+template <typename T>
+void TransposeSquare(const T* from, int64_t from_pitch, T* to, int64_t to_pitch) {
+  constexpr int64_t kSide = 16 / sizeof(T);
+  for (int64_t c = 0; c < kSide; ++c) {
+    for (int64_t r = 0; r < kSide; ++r) to[c * to_pitch + r] = from[r * from_pitch + c];
+  }
 }
 
 template <typename T>
@@ -60,14 +68,12 @@ void TransposeAny(const T* from, int64_t from_pitch, T* to, int64_t to_pitch, in
 
 }  // namespace
 
-void Transpose(const float* from, int64_t from_pitch, float* to, int64_t to_pitch, int64_t rows,
-               int64_t columns) {
-  TransposeAny(from, from_pitch, to, to_pitch, rows, columns);
-}
-
-void Transpose(const double* from, int64_t from_pitch, double* to, int64_t to_pitch, int64_t rows,
-               int64_t columns) {
-  TransposeAny(from, from_pitch, to, to_pitch, rows, columns);
+void Transpose(int width, const void* from, int64_t from_pitch, void* to, int64_t to_pitch,
+               int64_t rows, int64_t columns) {
+  WithWidth(width, [&]<typename T>(T) {
+    TransposeAny(static_cast<const T*>(from), from_pitch, static_cast<T*>(to), to_pitch, rows,
+                 columns);
+  });
 }
 
 }  // namespace linalgd::cpu

@@ -6,9 +6,8 @@
 namespace linalgd::cpu {
 
 // to[c * to_pitch + r] = from[r * from_pitch + c], bit for bit. The two do not overlap.
-void Transpose(const float* from, int64_t from_pitch, float* to, int64_t to_pitch, int64_t rows,
-               int64_t columns);
-void Transpose(const double* from, int64_t from_pitch, double* to, int64_t to_pitch, int64_t rows,
-               int64_t columns);
+// Elements have `width` bytes.
+void Transpose(int width, const void* from, int64_t from_pitch, void* to, int64_t to_pitch,
+               int64_t rows, int64_t columns);
 
 }  // namespace linalgd::cpu

@@ -5,11 +5,10 @@
 namespace linalgd {
 namespace {
 
-absl::StatusOr<std::vector<TensorSpec>> ShapeRule(const Attributes& attributes,
-                                                  std::span<const TensorSpec> inputs) {
+OutputSpecs ShapeRule(const Attributes& attributes, InputSpecs inputs) {
   const TensorSpec& x = inputs[0];
-  if (x.rank() == 0) return Fail(Reason::kBadShape, "x has shape []; expected rank 1 or more");
-  LINALGD_ASSIGN_OR_RETURN(const int axis, ResolveAxis(Get<int64_t>(attributes, "axis"), x));
+
+  LINALGD_ASSIGN_OR_RETURN(const int axis, AxisOf(attributes, x));
   const int64_t length = x.shape[axis];
   if (length == 0) {
     return Fail(Reason::kBadShape, "x has shape ", ToString(x.shape), ", so axis ", axis,
@@ -42,10 +41,8 @@ Op ArgExtremeOp(const char* name, bool greatest) {
                               {.name = "values", .default_value = false}}},
       .dtypes = ArithmeticDTypes(),
       .shape_rule = ShapeRule,
-      .batch_extent =
-          [](const Attributes& attributes, std::span<const TensorSpec> inputs) {
-            return SplitAtAxis(attributes, inputs[0]).length;
-          },
+      .batch_extent = [](const Attributes& attributes,
+                         InputSpecs inputs) { return SplitAtAxis(attributes, inputs[0]).length; },
       .proof = ArgExtremeProof(greatest),
   };
 }
@@ -54,13 +51,5 @@ Op ArgExtremeOp(const char* name, bool greatest) {
 
 Op ArgMinOp() { return ArgExtremeOp("argmin", /*greatest=*/false); }
 Op ArgMaxOp() { return ArgExtremeOp("argmax", /*greatest=*/true); }
-
-AxisSplit SplitAtAxis(const Attributes& attributes, const TensorSpec& x) {
-  const int axis = *ResolveAxis(Get<int64_t>(attributes, "axis"), x);
-  AxisSplit split{.length = x.shape[axis]};
-  for (int i = 0; i < axis; ++i) split.outer *= x.shape[i];
-  for (int i = axis + 1; i < x.rank(); ++i) split.inner *= x.shape[i];
-  return split;
-}
 
 }  // namespace linalgd

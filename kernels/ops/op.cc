@@ -12,12 +12,17 @@ absl::Status CheckAttribute(const Op& op, const std::string& name, const Attribu
   const auto definition = std::ranges::find(known, name, &AttributeInfo::name);
   if (definition == known.end()) {
     const auto append_name = [](std::string* out, const AttributeInfo& a) { *out += a.name; };
-    return Fail(Reason::kBadAttribute, "unknown attribute ", Quoted(name), "; expected one of ",
+    return Fail(Reason::kBadAttribute, "unknown attribute ", Quoted(name),
+                known.empty() ? "; expected none" : "; expected one of ",
                 absl::StrJoin(known, ", ", append_name));
   }
   if (value.index() != definition->default_value.index()) {
     return Fail(Reason::kBadAttribute, "attribute '", name, "' has type ", TypeName(value),
                 "; expected ", TypeName(definition->default_value));
+  }
+  if (const auto* list = std::get_if<Shape>(&value); list != nullptr && list->size() > kMaxRank) {
+    return Fail(Reason::kBadAttribute, "attribute '", name, "' has ", list->size(),
+                " integers; expected at most ", kMaxRank, ", one for each axis");
   }
   const std::vector<std::string>& choices = definition->choices;
   if (!choices.empty() && std::ranges::find(choices, ToString(value)) == choices.end()) {
@@ -32,18 +37,18 @@ absl::Status CheckAttribute(const Op& op, const std::string& name, const Attribu
 absl::StatusOr<Attributes> CompleteAttributes(const Op& op, Attributes given) {
   for (const auto& [name, value] : given) LINALGD_RETURN_IF_ERROR(CheckAttribute(op, name, value));
   for (const AttributeInfo& definition : op.info.attributes) {
+    if (std::ranges::count(op.may_omit, definition.name) > 0) continue;
     const bool absent = given.try_emplace(definition.name, definition.default_value).second;
     if (absent && definition.required) {
       return Fail(Reason::kBadAttribute, "attribute '", definition.name,
-                  "' is missing; expected a ", TypeName(definition.default_value),
+                  "' is missing; expected a value of type ", TypeName(definition.default_value),
                   ", since it has no default");
     }
   }
   return given;
 }
 
-absl::StatusOr<std::vector<TensorSpec>> InferOutputs(const Op& op, const Attributes& attributes,
-                                                     std::span<const TensorSpec> inputs) {
+OutputSpecs InferOutputs(const Op& op, const Attributes& attributes, InputSpecs inputs) {
   if (inputs.size() != op.info.inputs.size()) {
     return Fail(Reason::kBadRequest, "got ", inputs.size(), " inputs; expected ",
                 op.info.inputs.size(), " (", absl::StrJoin(op.info.inputs, ", "), ")");
@@ -58,23 +63,59 @@ absl::StatusOr<std::vector<TensorSpec>> InferOutputs(const Op& op, const Attribu
   return outputs;
 }
 
-absl::StatusOr<int> ResolveAxis(int64_t axis, const TensorSpec& spec) {
-  if (axis < -spec.rank() || axis >= spec.rank()) {
-    return Fail(Reason::kBadAttribute, "axis is ", axis, "; expected ", -spec.rank(), " to ",
-                spec.rank() - 1, " for ", ToString(spec));
+std::vector<Walk> NonEmptyWalks(const Op& op, const Attributes& attributes, InputSpecs inputs,
+                                const Shape& result) {
+  std::vector<Walk> walks;
+  // Beside an empty axis the others may be too long to work with.
+  if (Walk{result}.elements() == 0) return walks;
+  for (const Walk& walk : op.walks(attributes, inputs, result)) {
+    if (walk.elements() > 0) walks.push_back(walk.Merged());
   }
-  return static_cast<int>(axis < 0 ? axis + spec.rank() : axis);
+  return walks;
+}
+
+OutputSpecs OneOutput(DType dtype, Shape shape) {
+  return std::vector<TensorSpec>{{dtype, std::move(shape)}};
+}
+
+absl::Status RequireSameDType(const char* name, const TensorSpec& operand, const char* model_name,
+                              const TensorSpec& model) {
+  if (operand.dtype == model.dtype) return absl::OkStatus();
+  return Fail(Reason::kBadDtype, name, " is ", Name(operand.dtype), "; expected ",
+              Name(model.dtype), ", as ", model_name, " is");
+}
+
+absl::StatusOr<int> AxisOf(const Attributes& attributes, const TensorSpec& x) {
+  if (x.rank() == 0) return Fail(Reason::kBadShape, "x has shape []; expected rank 1 or more");
+  const auto axis = Get<int64_t>(attributes, "axis");
+  if (axis < -x.rank() || axis >= x.rank()) {
+    return Fail(Reason::kBadAttribute, "axis is ", axis, "; expected ", -x.rank(), " to ",
+                x.rank() - 1, " for ", ToString(x));
+  }
+  return static_cast<int>(axis < 0 ? axis + x.rank() : axis);
+}
+
+AxisSplit SplitAtAxis(const Attributes& attributes, const TensorSpec& x) {
+  const int axis = *AxisOf(attributes, x);
+  AxisSplit split{.length = x.shape[axis]};
+  for (int i = 0; i < axis; ++i) split.outer *= x.shape[i];
+  for (int i = axis + 1; i < x.rank(); ++i) split.inner *= x.shape[i];
+  return split;
+}
+
+std::vector<DType> DTypesOfKinds(std::initializer_list<DTypeKind> kinds) {
+  std::vector<DType> dtypes = EveryDType();
+  std::erase_if(dtypes, [&](DType dtype) { return std::ranges::count(kinds, KindOf(dtype)) == 0; });
+  return dtypes;
 }
 
 std::vector<DType> ArithmeticDTypes() {
-  std::vector<DType> dtypes;
-  for (const DType dtype : AllDTypes()) {
-    const DTypeKind kind = KindOf(dtype);
-    if (kind == DTypeKind::kSigned || kind == DTypeKind::kUnsigned || kind == DTypeKind::kFloat) {
-      dtypes.push_back(dtype);
-    }
-  }
-  return dtypes;
+  return DTypesOfKinds({DTypeKind::kSigned, DTypeKind::kUnsigned, DTypeKind::kFloat});
+}
+
+std::vector<DType> EveryDType() {
+  const auto all = AllDTypes();
+  return {all.begin(), all.end()};
 }
 
 }  // namespace linalgd

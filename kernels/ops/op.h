@@ -9,20 +9,32 @@
 #include "core/server_info.h"
 #include "core/status.h"
 #include "kernels/ops/proof.h"
+#include "kernels/ops/walk.h"
 
 namespace linalgd {
+
+using InputSpecs = std::span<const TensorSpec>;
+using OutputSpecs = absl::StatusOr<std::vector<TensorSpec>>;
 
 struct Op {
   OperationInfo info;         // Without `support`, which is the devices' to give.
   std::vector<DType> dtypes;  // Those allowed for the first input.
+  // Attributes whose default depends on the rest of the step. They stay absent if they are left
+  // out.
+  std::vector<std::string> may_omit;
 
   // Checks the inputs against each other and returns the outputs' specs. It gets complete
   // attributes, the right number of inputs, and a first input of an allowed dtype.
-  absl::StatusOr<std::vector<TensorSpec>> (*shape_rule)(const Attributes&,
-                                                        std::span<const TensorSpec>) = nullptr;
+  OutputSpecs (*shape_rule)(const Attributes&, InputSpecs) = nullptr;
+
+  // For an operation that works element by element. It gets the first output's shape, which is
+  // not empty.
+  std::vector<Walk> (*walks)(const Attributes&, InputSpecs, const Shape&) = nullptr;
 
   // Jobs share a launch only if they agree in attributes, dtypes and this size.
-  int64_t (*batch_extent)(const Attributes&, std::span<const TensorSpec>) = nullptr;
+  int64_t (*batch_extent)(const Attributes&, InputSpecs) = [](const Attributes&, InputSpecs) {
+    return int64_t{0};
+  };
   // An input that a batch reads once for all its jobs. Where it is resident, only jobs that name
   // the same tensor share a launch.
   std::optional<size_t> shared_input;
@@ -34,8 +46,11 @@ struct Op {
 absl::StatusOr<Attributes> CompleteAttributes(const Op& op, Attributes given);
 
 // Every check of one step's inputs. `attributes` are complete.
-absl::StatusOr<std::vector<TensorSpec>> InferOutputs(const Op& op, const Attributes& attributes,
-                                                     std::span<const TensorSpec> inputs);
+OutputSpecs InferOutputs(const Op& op, const Attributes& attributes, InputSpecs inputs);
+
+// The operation's walks, merged, without those that visit nothing.
+std::vector<Walk> NonEmptyWalks(const Op& op, const Attributes& attributes, InputSpecs inputs,
+                                const Shape& result);
 
 // Reads one of a complete set of attributes.
 template <typename T>
@@ -43,10 +58,40 @@ const T& Get(const Attributes& attributes, std::string_view name) {
   return std::get<T>(attributes.find(name)->second);
 }
 
-// An axis counted from either end as one counted from 0, or BAD_ATTRIBUTE.
-absl::StatusOr<int> ResolveAxis(int64_t axis, const TensorSpec& spec);
+// Reads one that may be absent.
+template <typename T>
+std::optional<T> Find(const Attributes& attributes, std::string_view name) {
+  return attributes.contains(name) ? std::optional(Get<T>(attributes, name)) : std::nullopt;
+}
 
-// The integers and the floats of 16 bits or more.
-std::vector<DType> ArithmeticDTypes();
+// --- For definitions.
+
+struct Naming {
+  const char* name;
+  const char* summary;
+};
+
+OutputSpecs OneOutput(DType dtype, Shape shape);
+
+// BAD_DTYPE unless the operand has the dtype of `model`.
+absl::Status RequireSameDType(const char* name, const TensorSpec& operand, const char* model_name,
+                              const TensorSpec& model);
+
+// The attribute "axis", which counts from either end, as counted from 0.
+absl::StatusOr<int> AxisOf(const Attributes& attributes, const TensorSpec& x);
+
+// A tensor seen as [outer, length, inner], where `length` is the axis that is reduced.
+struct AxisSplit {
+  int64_t outer = 1;
+  int64_t length = 1;
+  int64_t inner = 1;
+};
+
+// `x` has passed AxisOf.
+AxisSplit SplitAtAxis(const Attributes& attributes, const TensorSpec& x);
+
+std::vector<DType> DTypesOfKinds(std::initializer_list<DTypeKind> kinds);
+std::vector<DType> ArithmeticDTypes();  // The integers and the floats of 16 bits or more.
+std::vector<DType> EveryDType();
 
 }  // namespace linalgd

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <vector>
@@ -18,15 +19,16 @@ struct Probe {
 
 struct Proof {
   // Seeded, so every run is the same. The quick set takes milliseconds.
-  std::vector<Probe> (*probes)(DType dtype, bool thorough) = nullptr;
+  std::function<std::vector<Probe>(DType dtype, bool thorough)> probes;
   // Judges outputs by the operation's definition. The attributes are complete.
-  bool (*holds)(const Attributes&, std::span<const Tensor> inputs,
-                std::span<const Tensor> outputs) = nullptr;
-  // There is one right answer, so every device must also match the CPU bit for bit.
+  std::function<bool(const Attributes&, std::span<const Tensor> inputs,
+                     std::span<const Tensor> outputs)>
+      holds;
+  // There is one right answer, so every device must also give the SameAnswer as the CPU.
   bool exact = false;
 };
 
-Proof SolveProof();
-Proof ArgExtremeProof(bool greatest);
+// Bit for bit, but for the sign and payload of a NaN.
+bool SameAnswer(const Tensor& a, const Tensor& b);
 
 }  // namespace linalgd

@@ -1,6 +1,7 @@
-// solve_triangular: op(A) x = b.
+// solve_triangular, op(A) x = b, and cho_solve, which is two of those.
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 #include "kernels/ops/op.h"
@@ -8,6 +9,12 @@
 namespace linalgd {
 
 Op SolveTriangularOp();
+Op ChoSolveOp();
+
+// Complete attributes of solve_triangular.
+Attributes TriangleAttributes(bool lower, bool trans);
+// Those of the solves that make up a cho_solve, in order.
+std::array<Attributes, 2> ChoSolvePhases(const Attributes& attributes);
 
 // op(A) as n lines, each contiguous in memory. Packed storage keeps A's columns together and full
 // storage its rows, so every variant is one of four: the lines are rows or columns of op(A), and
@@ -46,5 +53,8 @@ inline int64_t RightHandSides(const TensorSpec& b) { return b.rank() == 2 ? b.sh
 // Whether a zero on the diagonal is an error.
 bool ChecksPivots(const Attributes& attributes);
 absl::Status SingularAt(int64_t row);
+
+Proof SolveProof();
+Proof ChoSolveProof();
 
 }  // namespace linalgd

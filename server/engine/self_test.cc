@@ -48,6 +48,12 @@ class Runner {
   std::unique_ptr<Stream> stream_;
 };
 
+bool Offers(const Device& device, const Op& op, const Probe& probe) {
+  std::vector<TensorSpec> specs(probe.inputs.size());
+  std::ranges::transform(probe.inputs, specs.begin(), &Tensor::spec);
+  return device.Supports(op.info.name, CompleteAttributes(op, probe.attributes).value(), specs);
+}
+
 // Empty if the probe passes.
 std::string FindFailure(const Op& op, const Probe& probe, Runner& device, Runner& cpu) {
   const absl::StatusOr<Result> result = device.Run(op, probe);
@@ -61,7 +67,9 @@ std::string FindFailure(const Op& op, const Probe& probe, Runner& device, Runner
     return "a wrong answer";
   if (!op.proof.exact) return "";
   const absl::StatusOr<Result> reference = cpu.Run(op, probe);
-  return reference.ok() && SameBits(*result, *reference) ? "" : "not the CPU's bits";
+  return reference.ok() && std::ranges::equal(result->tensors, reference->tensors, SameAnswer)
+             ? ""
+             : "not the CPU's bits";
 }
 
 class ScreenedDevice final : public Device {
@@ -109,6 +117,7 @@ std::vector<KernelVerdict> SelfTest(Device& device, Device& cpu, bool thorough) 
       KernelVerdict& verdict = verdicts.emplace_back(
           KernelVerdict{.op = op.info.name, .dtype = dtype, .exact = op.proof.exact});
       for (const Probe& probe : op.proof.probes(dtype, thorough)) {
+        if (!Offers(device, op, probe)) continue;
         ++verdict.cases;
         const std::string failure = FindFailure(op, probe, on_device, on_cpu);
         if (failure.empty()) continue;

@@ -7,6 +7,7 @@
 #include "gmock/gmock.h"
 #include "kernels/ascend/ascend_device.h"
 #include "kernels/cpu/cpu_device.h"
+#include "kernels/ops/catalog.h"
 #include "server/engine/self_test.h"
 #include "tests/ascend/model/core.h"
 #include "tests/ascend/standin/standin.h"
@@ -213,11 +214,19 @@ TEST_F(AscendTest, OneStreamsCopiesOverlapAnothersKernels) {
   EXPECT_GT(overlaps, 0);
 }
 
-// Failures of the quick self-test on a fresh card.
+// Failures of the quick self-test on a fresh card. float32 reaches every wait.
 int FailedKernels() {
+  std::vector<KernelVerdict> others;
+  for (const Op& op : Catalog()) {
+    for (const DType dtype : op.dtypes) {
+      if (dtype != DType::kFloat32)
+        others.push_back({.op = op.info.name, .dtype = dtype, .failure = "left out"});
+    }
+  }
+  const auto card = WithoutFailures(std::move(OpenCards({0})[0]), std::move(others));
   const auto failed = [](const KernelVerdict& verdict) { return !verdict.failure.empty(); };
   return static_cast<int>(
-      std::ranges::count_if(SelfTest(*OpenCards({0})[0], *cpu::NewCpuDevice(1), false), failed));
+      std::ranges::count_if(SelfTest(*card, *cpu::NewCpuDevice(1), false), failed));
 }
 
 TEST_F(AscendTest, EveryFlagInTheKernelsIsNeeded) {
@@ -226,7 +235,7 @@ TEST_F(AscendTest, EveryFlagInTheKernelsIsNeeded) {
     std::set<std::string> waits;
     model::TheSabotage() = {.seen = &waits};
     ASSERT_EQ(FailedKernels(), 0);
-    EXPECT_EQ(waits.size(), 16);
+    EXPECT_EQ(waits.size(), 24);
     for (const std::string& wait : std::set(waits)) {
       model::TheSabotage().toothless_wait = wait;
       EXPECT_GT(FailedKernels(), 0) << chip << " passes without the flag at " << wait;

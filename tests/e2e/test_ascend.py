@@ -40,9 +40,9 @@ CPU_DTYPES = {
 ROW = np.float32([3, 1, 2])
 SCRIPT = ROOT / "scripts/ascend-sim"
 
-# Faults strike the Nth call of the runtime. Start-up makes under 1500 for each card.
+# Faults strike the Nth call of the runtime. Start-up makes under 8000 for each card.
 DURING_FIRST_KERNEL = 50
-AFTER_START_UP = 6000
+AFTER_START_UP = 16000
 
 
 @pytest.fixture

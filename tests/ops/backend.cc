@@ -4,6 +4,7 @@
 #include <deque>
 #include <map>
 
+#include "core/float_format.h"
 #include "hwy/targets.h"
 #include "kernels/ascend/ascend_device.h"
 #include "kernels/cpu/cpu_device.h"
@@ -102,16 +103,17 @@ std::vector<absl::StatusOr<Tensors>> OpTest::RunBatch(const std::string& op,
   const Op& definition = *FindOp(op);
   const Attributes complete = ValueOrThrow(CompleteAttributes(definition, attributes));
   Launch launch{.op = op, .attributes = &complete};
-  std::map<const std::byte*, Guarded> inputs;
+  std::map<std::pair<const std::byte*, Shape>, Guarded> inputs;
   std::deque<Guarded> outputs;
   for (const Tensors& job : jobs) {
     LaunchItem& item = launch.items.emplace_back();
     std::vector<TensorSpec> specs;
     for (const Tensor& input : job) {
       specs.push_back(input.spec);
-      item.inputs.push_back(
-          inputs.try_emplace(input.bytes.data(), input.spec, input.bytes, *device_, *stream_)
-              .first->second.view());
+      item.inputs.push_back(inputs
+                                .try_emplace({input.bytes.data(), input.spec.shape}, input.spec,
+                                             input.bytes, *device_, *stream_)
+                                .first->second.view());
     }
     if (!device_->Supports(op, complete, specs))
       throw Error(Reason::kInternal, "the device declined " + ToString(specs[0]));
@@ -135,6 +137,80 @@ std::vector<absl::StatusOr<Tensors>> OpTest::RunBatch(const std::string& op,
 
 Tensors OpTest::Run(const std::string& op, const Attributes& attributes, const Tensors& inputs) {
   return ValueOrThrow(std::move(RunBatch(op, attributes, {inputs}).front()));
+}
+
+bool OpTest::Serves(const std::string& op, const Attributes& attributes,
+                    const Tensors& inputs) const {
+  std::vector<TensorSpec> specs(inputs.size());
+  std::ranges::transform(inputs, specs.begin(), &Tensor::spec);
+  return device_->Supports(op, ValueOrThrow(CompleteAttributes(*FindOp(op), attributes)), specs);
+}
+
+absl::StatusOr<Tensors> OpTest::RunOrFallBack(const std::string& op, const Attributes& attributes,
+                                              const Tensors& inputs) {
+  if (Serves(op, attributes, inputs)) return RunBatch(op, attributes, {inputs}).front();
+  std::unique_ptr<Device> device = cpu::NewCpuDevice(1);
+  std::unique_ptr<Stream> stream = ValueOrThrow(device->NewStream());
+  device_.swap(device);
+  stream_.swap(stream);
+  absl::StatusOr<Tensors> outputs = RunBatch(op, attributes, {inputs}).front();
+  device_.swap(device);
+  stream_.swap(stream);
+  return outputs;
+}
+
+std::vector<Numbers> OpTest::Example(const std::string& op, const Attributes& attributes,
+                                     const Tensors& inputs) {
+  const Tensors outputs = ValueOrThrow(RunOrFallBack(op, attributes, inputs));
+  std::vector<Numbers> numbers(outputs.size());
+  std::ranges::transform(outputs, numbers.begin(), NumbersOf);
+  return numbers;
+}
+
+void OpTest::Check(const std::string& op, const Attributes& attributes, std::vector<Tensors> jobs) {
+  std::erase_if(jobs, [&](const Tensors& job) { return !Serves(op, attributes, job); });
+  if (jobs.empty()) return;
+  const Attributes complete = *CompleteAttributes(*FindOp(op), attributes);
+  const std::vector<absl::StatusOr<Tensors>> results = RunBatch(op, attributes, jobs);
+  for (size_t i = 0; i < jobs.size(); ++i) {
+    std::string step = op;
+    for (const Tensor& input : jobs[i]) step += " " + ToString(input.spec);
+    for (const auto& [name, value] : attributes) step += " " + name + "=" + ToString(value);
+    EXPECT_TRUE(results[i].ok() && FindOp(op)->proof.holds(complete, jobs[i], *results[i]))
+        << step << ": " << results[i].status();
+  }
+}
+
+Shape OpTest::RandomShape(int min_rank, int max_rank) {
+  Shape shape(min_rank + Below(max_rank - min_rank + 1));
+  for (int64_t& size : shape) size = Below(20) == 0 ? 0 : 1 + Below(4);
+  if (!shape.empty() && Below(2) == 0) shape[Below(std::ssize(shape))] = Below(140);
+  return shape;
+}
+
+Numbers NumbersOf(const Tensor& tensor) {
+  Numbers numbers(tensor.spec.elements() * ValuesPerElement(tensor.spec.dtype));
+  for (int64_t i = 0; i < std::ssize(numbers); ++i) numbers[i] = ValueAt(tensor, i);
+  return numbers;
+}
+
+std::vector<uint64_t> CodesOf(const Tensor& tensor) {
+  std::vector<uint64_t> codes(tensor.spec.elements());
+  for (int64_t i = 0; i < std::ssize(codes); ++i) codes[i] = BitsAt(tensor, i);
+  return codes;
+}
+
+Tensor Codes(DType dtype, const std::vector<uint64_t>& codes) {
+  return FromBits(dtype, {std::ssize(codes)}, [&](int64_t i) { return codes[i]; });
+}
+
+std::optional<Reason> Refusal(const std::string& op, const Attributes& attributes,
+                              const std::vector<TensorSpec>& inputs) {
+  const Op& definition = *FindOp(op);
+  const absl::StatusOr<Attributes> complete = CompleteAttributes(definition, attributes);
+  const absl::Status status =
+      complete.ok() ? InferOutputs(definition, *complete, inputs).status() : complete.status();
+  return status.ok() ? std::nullopt : std::optional(ToError(status).reason);
 }
 
 }  // namespace linalgd::test

@@ -4,11 +4,13 @@
 
 #include <functional>
 #include <memory>
+#include <random>
 #include <string>
 #include <vector>
 
 #include "gtest/gtest.h"
 #include "kernels/device.h"
+#include "kernels/ops/proofs/numbers.h"
 #include "tests/support/tensors.h"
 
 namespace linalgd::test {
@@ -16,7 +18,7 @@ namespace linalgd::test {
 struct Backend {
   std::string name;
   std::function<std::unique_ptr<Device>(int threads)> open;
-  std::vector<DType> lacks;  // The dtypes that it is not expected to serve.
+  std::vector<DType> lacks;  // The dtypes that it is not expected to solve or search.
   bool modelled = false;     // And so too slow for the sweeps that only repeat a case.
 };
 
@@ -25,6 +27,15 @@ inline void PrintTo(const Backend& backend, std::ostream* out) { *out << backend
 std::vector<Backend> Backends();
 
 using Tensors = std::vector<Tensor>;
+using Numbers = std::vector<long double>;
+
+Numbers NumbersOf(const Tensor& tensor);
+std::vector<uint64_t> CodesOf(const Tensor& tensor);  // Each element's bits.
+Tensor Codes(DType dtype, const std::vector<uint64_t>& codes);
+
+// Why planning refuses the step, if it does.
+std::optional<Reason> Refusal(const std::string& op, const Attributes& attributes,
+                              const std::vector<TensorSpec>& inputs);
 
 class OpTest : public testing::TestWithParam<Backend> {
  protected:
@@ -40,6 +51,24 @@ class OpTest : public testing::TestWithParam<Backend> {
   std::vector<absl::StatusOr<Tensors>> RunBatch(const std::string& op, const Attributes& attributes,
                                                 const std::vector<Tensors>& jobs);
   Tensors Run(const std::string& op, const Attributes& attributes, const Tensors& inputs);
+
+  bool Serves(const std::string& op, const Attributes& attributes, const Tensors& inputs) const;
+  // As the engine would run it: on the CPU if this back end declines.
+  absl::StatusOr<Tensors> RunOrFallBack(const std::string& op, const Attributes& attributes,
+                                        const Tensors& inputs);
+  // One job's outputs, as numbers.
+  std::vector<Numbers> Example(const std::string& op, const Attributes& attributes,
+                               const Tensors& inputs);
+  // Runs those of the jobs that this back end serves as one batch, and judges each by the
+  // operation's definition.
+  void Check(const std::string& op, const Attributes& attributes, std::vector<Tensors> jobs);
+
+  // Up to `max_rank` small sizes, now and then 0 or 1, and now and then one past a few vectors.
+  Shape RandomShape(int min_rank, int max_rank);
+  int64_t Below(int64_t bound) { return static_cast<int64_t>(random_() % bound); }
+  Tensor Edges(DType dtype, Shape shape) { return EdgeValues(dtype, std::move(shape), random_()); }
+
+  std::mt19937_64 random_{1};
 
  private:
   std::unique_ptr<Device> device_;

@@ -1,32 +1,43 @@
 #include "kernels/ops/catalog.h"
 
-#include <set>
-
-#include "gtest/gtest.h"
 #include "kernels/cpu/cpu_device.h"
 #include "kernels/ops/solve.h"
+#include "tests/ops/backend.h"
 
-namespace linalgd {
+namespace linalgd::test {
 namespace {
 
 using enum DType;
 
-std::optional<Reason> Refusal(const std::string& name, const Attributes& given,
-                              const std::vector<TensorSpec>& inputs) {
-  const Op& op = *FindOp(name);
-  const absl::StatusOr<Attributes> attributes = CompleteAttributes(op, given);
-  const absl::Status status =
-      attributes.ok() ? InferOutputs(op, *attributes, inputs).status() : attributes.status();
-  return status.ok() ? std::nullopt : std::optional(ToError(status).reason);
+using CatalogTest = OpTest;
+ON_EVERY_BACKEND(CatalogTest);
+
+TEST(Catalog, EveryOperationHasACpuKernel) {
+  const auto cpu = cpu::NewCpuDevice(1);
+  for (const Op& op : Catalog()) EXPECT_TRUE(cpu->Supports(op.info.name, {}, {})) << op.info.name;
 }
 
-TEST(Catalog, EveryOperationHasACpuKernelAndCases) {
-  const std::set<std::string> tested = {"solve_triangular", "argmin", "argmax"};
-  const auto cpu = cpu::NewCpuDevice(1);
+// Each definition accepts the right answer, and none accepts it with its top bits changed.
+TEST_P(CatalogTest, EveryProbePassesAndEveryJudgeCanFail) {
   for (const Op& op : Catalog()) {
-    EXPECT_TRUE(cpu->Supports(op.info.name, {}, {})) << op.info.name;
-    EXPECT_TRUE(tested.contains(op.info.name))
-        << "add cases for " << op.info.name << ", then list it here";
+    for (const DType dtype : op.dtypes) {
+      SCOPED_TRACE(op.info.name + " " + Name(dtype));
+      int refused = 0;
+      for (const Probe& probe : op.proof.probes(dtype, FullRun())) {
+        const absl::StatusOr<Tensors> outputs =
+            RunOrFallBack(op.info.name, probe.attributes, probe.inputs);
+        ASSERT_EQ(outputs.ok() ? std::nullopt : ToError(outputs.status()).index, probe.fault_index);
+        if (probe.fault_index) continue;
+        const Attributes attributes = *CompleteAttributes(op, probe.attributes);
+        ASSERT_TRUE(op.proof.holds(attributes, probe.inputs, *outputs));
+        const Tensor& first = outputs->front();
+        const int width = ElementBytes(first.spec.dtype);
+        for (int64_t i = width - 1; i < first.bytes.size(); i += width)
+          first.bytes.data()[i] ^= std::byte{0x41};
+        refused += op.proof.holds(attributes, probe.inputs, *outputs) ? 0 : 1;
+      }
+      EXPECT_GT(refused, 0);
+    }
   }
 }
 
@@ -63,4 +74,4 @@ TEST(Catalog, PackedLengthsAndOffsetsDoNotWrap) {
 }
 
 }  // namespace
-}  // namespace linalgd
+}  // namespace linalgd::test

@@ -64,12 +64,7 @@ AICORE float Divide(float value, float pivot) {
   dividend.SetValue(0, value);
   divisor.SetValue(0, pivot);
   HAND_OVER(PIPE_S, PIPE_V);
-#ifdef PTO_NPU_ARCH_A5
-  // By default it may be one unit off.
-  pto::TDIV<pto::DivAlgorithm::HIGH_PRECISION>(result, dividend, divisor);
-#else
-  TDIV(result, dividend, divisor);
-#endif
+  DivideTiles(result, dividend, divisor);
   HAND_OVER(PIPE_V, PIPE_S);
   float quotient = result.GetValue(0);
   for (; scale > 0; --scale) quotient *= 0x1p90F;

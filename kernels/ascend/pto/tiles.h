@@ -1,10 +1,11 @@
-// What the PTO kernels share. Device code is C++17 with no lambdas and no standard library.
+// What the PTO kernels share. Device code is C++17 with no lambdas and no library calls.
 //
 // The load, vector, store and scalar pipes run at once. These kernels keep one discipline: the
 // scalar pipe is the hub, and data passes between two other pipes only by way of it.
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 
 #include "kernels/ascend/kernel_abi.h"
 #include "pto/pto-inst.hpp"
@@ -100,16 +101,29 @@ AICORE inline void Fetch(Tile& tile, int64_t address, int64_t pitch = 0) {
   HAND_OVER(PIPE_MTE2, PIPE_S);
 }
 
-struct Item {
-  int64_t fields[kItemFields];
+// A5's default divider may be one unit off.
+template <typename Tile>
+AICORE inline void DivideTiles(Tile& quotients, Tile& dividends, Tile& divisors) {
+#ifdef PTO_NPU_ARCH_A5
+  pto::TDIV<pto::DivAlgorithm::HIGH_PRECISION>(quotients, dividends, divisors);
+#else
+  TDIV(quotients, dividends, divisors);
+#endif
+}
+
+template <int kFields>
+struct Fields {
+  int64_t fields[kFields];
 };
+using Item = Fields<kItemFields>;
 
 // It goes through the on-chip buffer because a scalar read of device memory may hit a stale cache.
-AICORE inline Item FetchItem(__gm__ int64_t* items, int32_t index, uint32_t scratch) {
-  auto tile = TileAt<Grid<int64_t, 1, kItemFields>>(scratch, 1, kItemFields);
-  Fetch(tile, reinterpret_cast<int64_t>(items + index * kItemFields));
-  Item item;
-  for (int i = 0; i < kItemFields; ++i) item.fields[i] = tile.GetValue(i);
+template <int kFields = kItemFields>
+AICORE inline Fields<kFields> FetchItem(__gm__ int64_t* items, int32_t index, uint32_t scratch) {
+  auto tile = TileAt<Grid<int64_t, 1, kFields>>(scratch, 1, kFields);
+  Fetch(tile, reinterpret_cast<int64_t>(items + index * kFields));
+  Fields<kFields> item;
+  for (int i = 0; i < kFields; ++i) item.fields[i] = tile.GetValue(i);
   return item;
 }
 

@@ -9,6 +9,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "tests/ascend/model/intrinsics.h"
 #include "tests/ascend/model/tile.h"
 
 namespace pto {
@@ -90,6 +91,23 @@ void Arithmetic(TileT& out, TileT& a, TileT& b, Operation operation) {
   Map(out, a, b, [&](Wide<T> x, Wide<T> y) { return operation(x, y); });
 }
 
+// Between two tiles, integers are taken to wrap. The self-test checks that on a card.
+template <typename TileT, typename Operation>
+void Wrapping(TileT& out, TileT& a, TileT& b, Operation operation) {
+  Arithmetic(out, a, b,
+             [&](auto x, auto y) { return static_cast<typename TileT::DType>(operation(x, y)); });
+}
+
+inline int32_t RoundToInt32(float value, RoundMode mode) {
+  if (std::isnan(value)) return 0;
+  const double whole = mode == RoundMode::CAST_ROUND   ? std::round(value)
+                       : mode == RoundMode::CAST_FLOOR ? std::floor(value)
+                       : mode == RoundMode::CAST_CEIL  ? std::ceil(value)
+                       : mode == RoundMode::CAST_TRUNC ? std::trunc(value)
+                                                       : std::nearbyint(value);
+  return static_cast<int32_t>(std::clamp<double>(whole, INT32_MIN, INT32_MAX));
+}
+
 // A2/A3 reduce by way of the scratch tile, so it is left as garbage.
 template <typename Out, typename TileT, typename Operation>
 void ReduceRows(Out& out, TileT& in, TileT& scratch, Operation operation) {
@@ -156,17 +174,35 @@ void TSTORE(Global& global, TileT& tile) {
 
 template <typename TileT>
 void TADD(TileT& out, TileT& a, TileT& b) {
-  detail::Arithmetic(out, a, b, std::plus<>());
+  detail::Wrapping(out, a, b, std::plus<>());
 }
 
 template <typename TileT>
 void TSUB(TileT& out, TileT& a, TileT& b) {
-  detail::Arithmetic(out, a, b, std::minus<>());
+  detail::Wrapping(out, a, b, std::minus<>());
 }
 
 template <typename TileT>
 void TMUL(TileT& out, TileT& a, TileT& b) {
-  detail::Arithmetic(out, a, b, std::multiplies<>());
+  detail::Wrapping(out, a, b, std::multiplies<>());
+}
+
+template <typename TileT>
+void TMIN(TileT& out, TileT& a, TileT& b) {
+  detail::Arithmetic(out, a, b, [](auto x, auto y) { return detail::Least(x, y); });
+}
+
+template <typename TileT>
+void TMAX(TileT& out, TileT& a, TileT& b) {
+  detail::Arithmetic(out, a, b, [](auto x, auto y) { return -detail::Least(-x, -y); });
+}
+
+template <typename TileT>
+void TEXPANDS(TileT& out, typename TileT::DType scalar) {
+  detail::RequireArithmetic<typename TileT::DType>();
+  detail::IssueVector(out);
+  for (unsigned r = 0; r < out.GetValidRow(); ++r)
+    std::fill_n(out.Row(detail::Access::kWrite, r), out.GetValidCol(), scalar);
 }
 
 // The divider flushes subnormal operands and results, and A5's default one is a unit off.
@@ -219,16 +255,27 @@ void TSHRS(TileT& out, TileT& a, typename TileT::DType bits) {
   detail::Arithmetic(out, a, a, [=](auto x, auto) { return x >> bits; });
 }
 
-// Only exact conversions to float are modelled; both chips have these.
+// Only pairs that both chips have are modelled, and to a float only nearest-even.
 template <typename Out, typename In>
-void TCVT(Out& out, In& in, RoundMode /*mode*/) {
-  detail::Require(std::is_same_v<typename Out::DType, float> &&
-                      detail::kIsOneOf<typename In::DType, int16_t, int32_t>,
+void TCVT(Out& out, In& in, RoundMode mode, SaturationMode saturation = SaturationMode::ON) {
+  using To = typename Out::DType;
+  using From = typename In::DType;
+  detail::Require(std::is_same_v<To, float>
+                      ? detail::kIsOneOf<From, half, int16_t, int32_t>
+                      : std::is_same_v<From, float> && detail::kIsOneOf<To, half, int32_t>,
                   "this chip lacks the instruction for that element type");
   detail::Require(out.address() != in.address(), "a conversion is in place");
-  detail::Map(out, in, in, [](int64_t x, int64_t) {
-    detail::Require(std::abs(x) <= 1 << 24, "a conversion is not exact");
-    return x;
+  detail::Require(
+      std::is_same_v<To, float> || (saturation == SaturationMode::ON) == std::is_integral_v<To>,
+      "that saturation is not modelled");
+  detail::Require(std::is_integral_v<To> || mode <= RoundMode::CAST_RINT,
+                  "that rounding is not modelled");
+  detail::Map(out, in, in, [=](From x, From) {
+    if constexpr (std::is_integral_v<To>) {
+      return detail::RoundToInt32(x, mode);
+    } else {
+      return static_cast<To>(x);
+    }
   });
 }
 

@@ -10,6 +10,12 @@
 #define __global__
 #define __gm__
 
+#ifdef __aarch64__
+using half = __fp16;
+#else
+using half = _Float16;
+#endif
+
 using pipe_t = linalgd::model::Pipe;
 inline constexpr pipe_t PIPE_S = linalgd::model::kScalar;
 inline constexpr pipe_t PIPE_V = linalgd::model::kVector;

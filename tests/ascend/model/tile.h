@@ -12,7 +12,15 @@ inline constexpr int DYNAMIC = -1;
 enum class TileType : uint8_t { Vec };
 enum class BLayout : uint8_t { RowMajor, ColMajor };
 enum class DivAlgorithm : uint8_t { DEFAULT, HIGH_PRECISION };
-enum class RoundMode : uint8_t { CAST_NONE, CAST_RINT };
+enum class RoundMode : uint8_t {
+  CAST_NONE,
+  CAST_RINT,
+  CAST_ROUND,
+  CAST_FLOOR,
+  CAST_CEIL,
+  CAST_TRUNC
+};
+enum class SaturationMode : uint8_t { ON, OFF };
 
 // Only tiles with both valid extents given at run time are modelled.
 template <TileType, typename T, int kRows, int kColumns, BLayout kLayout, int kValidRows,

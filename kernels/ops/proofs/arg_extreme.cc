@@ -3,9 +3,8 @@
 #include <cstring>
 #include <random>
 
-#include "core/elements.h"
 #include "kernels/ops/arg_extreme.h"
-#include "kernels/ops/proof.h"
+#include "kernels/ops/proofs/numbers.h"
 
 namespace linalgd {
 namespace {
@@ -50,10 +49,6 @@ std::vector<Probe> Probes(DType dtype, bool thorough) {
 template <bool kGreatest>
 bool IsFirstExtreme(const Attributes& attributes, std::span<const Tensor> inputs,
                     std::span<const Tensor> outputs) {
-  const auto at = [](const Tensor& tensor, int64_t i) {
-    return std::visit([](auto value) { return static_cast<long double>(value); },
-                      GetNumber(tensor, i));
-  };
   const Tensor& x = inputs[0];
   const AxisSplit split = SplitAtAxis(attributes, x.spec);
   const int width = ElementBytes(x.spec.dtype);
@@ -62,15 +57,16 @@ bool IsFirstExtreme(const Attributes& attributes, std::span<const Tensor> inputs
       return (result / split.inner * split.length + i) * split.inner + result % split.inner;
     };
     int64_t best = 0;
-    long double best_value = at(x, offset(0));
+    long double best_value = ValueAt(x, offset(0));
     for (int64_t i = 1; i < split.length && !std::isnan(best_value); ++i) {
-      const long double value = at(x, offset(i));
+      const long double value = ValueAt(x, offset(i));
       if (kGreatest ? value <= best_value : value >= best_value) continue;
       best = i;
       best_value = value;
     }
-    if (at(outputs[0], result) != best || outputs[1].bytes.chars().substr(result * width, width) !=
-                                              x.bytes.chars().substr(offset(best) * width, width)) {
+    if (ValueAt(outputs[0], result) != best ||
+        outputs[1].bytes.chars().substr(result * width, width) !=
+            x.bytes.chars().substr(offset(best) * width, width)) {
       return false;
     }
   }

@@ -1,0 +1,114 @@
+#include "kernels/cpu/blocks.h"
+
+#include <array>
+
+#include "kernels/cpu/transpose.h"
+#include "kernels/ops/catalog.h"
+
+namespace linalgd::cpu {
+namespace {
+
+// Below this, a transpose's rows or columns share cache lines as they are.
+constexpr int64_t kMinTransposeSide = 4;
+// A square of it, on both sides, stays in L2.
+constexpr int64_t kTransposeTile = 128;
+
+// The source runs along `axis` and the target along the last one.
+void CopyTransposed(const Walk& walk, size_t axis, const LaunchItem& item, ThreadPool& pool) {
+  const Part& from = walk.from[0];
+  const View& source = item.inputs[from.tensor];
+  const int width = ElementBytes(source.spec->dtype);
+  const size_t last = walk.shape.size() - 1;
+  Shape tiles = walk.shape;
+  for (const size_t tiled : {axis, last}) tiles[tiled] = DivideUp(tiles[tiled], kTransposeTile);
+  const int64_t count = Walk{tiles}.elements();
+  ForEachRange(pool, count, walk.elements() / count * width, [&](int64_t first, int64_t size) {
+    for (int64_t tile = first; tile < first + size; ++tile) {
+      int64_t from_offset = from.offset;
+      int64_t to_offset = walk.to.offset;
+      std::array<int64_t, kMaxRank> extents;
+      for (int64_t a = last, rest = tile; a >= 0; rest /= tiles[a--]) {
+        const int64_t start = rest % tiles[a] * (tiles[a] == walk.shape[a] ? 1 : kTransposeTile);
+        from_offset += start * from.strides[a];
+        to_offset += start * walk.to.strides[a];
+        extents[a] = std::min(kTransposeTile, walk.shape[a] - start);
+      }
+      Transpose(width, source.data + from_offset * width, from.strides[last],
+                item.outputs[walk.to.tensor].data + to_offset * width, walk.to.strides[axis],
+                extents[last], extents[axis]);
+    }
+  });
+}
+
+}  // namespace
+
+void ForEachRange(ThreadPool& pool, int64_t total, int64_t bytes,
+                  absl::FunctionRef<void(int64_t, int64_t)> task) {
+  const int64_t size = std::max<int64_t>(1, kTaskBytes / std::max<int64_t>(bytes, 1));
+  pool.ParallelFor(DivideUp(total, size),
+                   [&](int64_t i) { task(i * size, std::min(size, total - i * size)); });
+}
+
+std::vector<Walk> WalksOf(const Launch& launch, const LaunchItem& item) {
+  return NonEmptyWalks(*FindOp(launch.op), *launch.attributes, SpecsOf(item.inputs),
+                       item.outputs[0].spec->shape);
+}
+
+StridedArray ArrayOf(const View& tensor, const Part& part, const Shape& shape) {
+  const int width = ElementBytes(tensor.spec->dtype);
+  return {tensor.data + part.offset * width, width, shape, part.strides};
+}
+
+void MapWalk(const Walk& walk, const LaunchItem& item, ThreadPool& pool, BlockFunction function) {
+  constexpr size_t kMaxSources = 3;
+  std::vector<StridedArray> sources;
+  sources.reserve(walk.from.size());
+  for (const Part& part : walk.from)
+    sources.push_back(ArrayOf(item.inputs[part.tensor], part, walk.shape));
+  const View& output = item.outputs[walk.to.tensor];
+  const StridedArray target = ArrayOf(output, walk.to, walk.shape);
+  const int width = ElementBytes(output.spec->dtype);
+
+  ForEachRange(pool, walk.elements(), width, [&](int64_t first, int64_t total) {
+    alignas(64) std::array<std::array<std::byte, kBlockBytes>, kMaxSources + 1> buffers;
+    std::array<const std::byte*, kMaxSources> from{};
+    for (int64_t at = first, count = 0; at < first + total; at += count) {
+      count = std::min(kBlockBytes / width, first + total - at);
+      for (size_t i = 0; i < sources.size(); ++i) {
+        if (at > first && sources[i].is_constant()) continue;
+        from[i] = sources[i].Run(at, count);
+        if (from[i] != nullptr) continue;
+        sources[i].Gather(at, count, buffers[i].data());
+        from[i] = buffers[i].data();
+      }
+      std::byte* const run = target.Run(at, count);
+      function(from.data(), run != nullptr ? run : buffers.back().data(), count);
+      if (run == nullptr) target.Scatter(at, count, buffers.back().data());
+    }
+  });
+}
+
+void CopyWalk(const Walk& walk, const LaunchItem& item, ThreadPool& pool) {
+  const Part& from = walk.from[0];
+  const size_t axis = std::ranges::find(from.strides, 1) - from.strides.begin();
+  if (axis + 1 < walk.shape.size() && from.strides.back() > 1 && walk.to.strides.back() == 1 &&
+      std::min(walk.shape[axis], walk.shape.back()) >= kMinTransposeSide) {
+    return CopyTransposed(walk, axis, item, pool);
+  }
+  const View& input = item.inputs[from.tensor];
+  const int width = ElementBytes(input.spec->dtype);
+  std::byte* const dense =
+      ArrayOf(item.outputs[walk.to.tensor], walk.to, walk.shape).Run(0, walk.elements());
+  if (dense == nullptr) {
+    return MapWalk(walk, item, pool,
+                   [&](const std::byte* const* source, std::byte* to, int64_t count) {
+                     std::copy_n(source[0], count * width, to);
+                   });
+  }
+  const StridedArray source = ArrayOf(input, from, walk.shape);
+  ForEachRange(pool, walk.elements(), width, [&](int64_t first, int64_t count) {
+    source.Gather(first, count, dense + first * width);
+  });
+}
+
+}  // namespace linalgd::cpu

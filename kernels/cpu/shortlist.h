@@ -1,0 +1,56 @@
+// The k best points that one query has met so far. Not thread-safe.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <vector>
+
+namespace linalgd::cpu {
+
+// The lower the cost the better, so it is a similarity negated.
+struct Candidate {
+  float cost;
+  int64_t index;
+
+  // NaN ranks last, and ties go to the lowest index.
+  bool operator<(const Candidate& other) const {
+    if (cost < other.cost) return true;
+    if (cost > other.cost) return false;
+    return std::isnan(cost) == std::isnan(other.cost) ? index < other.index : !std::isnan(cost);
+  }
+};
+
+class Shortlist {
+ public:
+  explicit Shortlist(int64_t k) : k_(k) { heap_.reserve(k); }
+
+  // No point that costs more can enter.
+  float bar() const {
+    return std::ssize(heap_) < k_ || std::isnan(heap_.front().cost) ? INFINITY : heap_.front().cost;
+  }
+
+  // False if the list stays as it was.
+  bool Offer(const Candidate& candidate) {
+    if (std::ssize(heap_) == k_) {
+      if (!(candidate < heap_.front())) return false;
+      std::pop_heap(heap_.begin(), heap_.end());
+      heap_.pop_back();
+    }
+    heap_.push_back(candidate);
+    std::push_heap(heap_.begin(), heap_.end());
+    return true;
+  }
+
+  // Best first. It ends the list.
+  std::vector<Candidate> Take() {
+    std::sort_heap(heap_.begin(), heap_.end());
+    return std::move(heap_);
+  }
+
+ private:
+  int64_t k_;
+  std::vector<Candidate> heap_;  // The worst is at the front.
+};
+
+}  // namespace linalgd::cpu
