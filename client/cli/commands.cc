@@ -34,14 +34,15 @@ Client Connect(const Arguments& arguments) {
 }
 
 std::vector<Operand> Read(const std::vector<std::string>& inputs, const Arguments& arguments,
-                          Client& client) {
-  return ReadOperands(inputs, arguments.input,
-                      [&](const std::string& input) -> std::optional<DType> {
-                        // A job that keeps a resident tensor moves no data, and describes it.
-                        JobBuilder describe;
-                        describe.Keep(ParseHandle(input).value());
-                        return client.Run(describe).kept.front().spec.dtype;
-                      });
+                          Client& client, const std::vector<std::string>& roles = {}) {
+  InputOptions options = arguments.input;
+  options.roles = roles;
+  return ReadOperands(inputs, options, [&](const std::string& input) -> std::optional<DType> {
+    // A job that keeps a resident tensor moves no data, and describes it.
+    JobBuilder describe;
+    describe.Keep(ParseHandle(input).value());
+    return client.Run(describe).kept.front().spec.dtype;
+  });
 }
 
 Handle RequireHandle(const std::string& argument) {
@@ -109,11 +110,15 @@ int ArgMinCommand(const Arguments& arguments) {
 
 int RunCommand(const Arguments& arguments) {
   Client client = Connect(arguments);
-  const Step step = ParseStep(arguments.operands, client.Info());
+  const ServerInfo server = client.Info();
+  const Step step = ParseStep(arguments.operands, server);
+  const auto op = std::ranges::find(server.operations, step.op, &OperationInfo::name);
+  const std::vector<std::string> roles =
+      op != server.operations.end() ? op->inputs : std::vector<std::string>{};
   JobBuilder job;
   const auto outputs = static_cast<int>(step.outputs.size());
   for (const Symbol& output :
-       job.Call(step.op, Read(step.inputs, arguments, client), step.attributes, outputs)) {
+       job.Call(step.op, Read(step.inputs, arguments, client, roles), step.attributes, outputs)) {
     job.Return(output);
   }
   return RunAndPrint(job, step.outputs, arguments, client);

@@ -8,6 +8,7 @@
 #include <sstream>
 
 #include "absl/strings/match.h"
+#include "client/cli/scalar.h"
 #include "core/npy.h"
 
 namespace linalgd::cli {
@@ -22,6 +23,7 @@ std::string Label(const std::string& argument) {
 
 Source Load(const std::string& argument) {
   if (std::optional<Handle> handle = ParseHandle(argument)) return *std::move(handle);
+  if (IsScalar(argument)) return argument;
   std::ifstream file;
   if (argument != "-") {
     file.open(argument, std::ios::binary);
@@ -62,8 +64,10 @@ std::vector<Operand> ReadOperands(
   };
   const bool any_text = std::ranges::any_of(sources, is_text);
 
+  const auto role = [&](size_t i) { return i < options.roles.size() ? options.roles[i] : ""; };
   std::optional<DType> dtype = options.dtype;
   for (size_t i = 0; i < sources.size(); ++i) {
+    if (role(i) == "mask") continue;
     const auto* tensor = std::get_if<Tensor>(&sources[i]);
     if (tensor != nullptr && !any_text &&
         dtype.value_or(tensor->spec.dtype) != tensor->spec.dtype && options.dtype) {
@@ -78,8 +82,12 @@ std::vector<Operand> ReadOperands(
   std::vector<Operand> operands;
   for (size_t i = 0; i < sources.size(); ++i) {
     if (const auto* text = std::get_if<std::string>(&sources[i])) {
-      operands.emplace_back(ReadTable(*text, Label(arguments[i]), dtype.value_or(DType::kFloat64),
-                                      options.table, std::cerr));
+      const DType own = role(i) == "mask" ? DType::kBool : dtype.value_or(DType::kFloat64);
+      TableOptions table = options.table;
+      table.always_matrix = role(i) == "queries" || role(i) == "points";
+      operands.emplace_back(IsScalar(arguments[i])
+                                ? ReadScalar(*text, own)
+                                : ReadTable(*text, Label(arguments[i]), own, table, std::cerr));
     } else if (const auto* tensor = std::get_if<Tensor>(&sources[i])) {
       operands.emplace_back(*tensor);
     } else {

@@ -14,14 +14,15 @@ namespace linalgd::cli {
 struct InputOptions {
   std::optional<DType> dtype;  // For text.
   TableOptions table;
+  std::vector<std::string> roles;  // The operation's names for its inputs, where they are known.
 };
 
 // The handle that "sha256:..." or "@name" stands for; nothing for a file.
 std::optional<Handle> ParseHandle(const std::string& argument);
 
-// Each argument is a handle, a .npy file, a text file, or "-" for standard input. Text takes the
-// given dtype, else that of the first other operand, else float64. `dtype_of` looks up a handle's,
-// and is called only when it is needed. Throws Error.
+// Each argument is a handle, a .npy file, a text file, "-" for standard input, or a number. Text
+// and numbers take the given dtype, else that of the first other operand, else float64; a mask is
+// bool. `dtype_of` looks up a handle's, and is called only when it is needed. Throws Error.
 std::vector<Operand> ReadOperands(
     const std::vector<std::string>& arguments, const InputOptions& options,
     const std::function<std::optional<DType>(const std::string&)>& dtype_of);

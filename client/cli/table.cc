@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <span>
 
+#include "absl/strings/str_replace.h"
 #include "client/cli/cells.h"
 #include "client/cli/rows.h"
 #include "core/status.h"
@@ -40,8 +41,9 @@ class TableReader {
 
     const auto rows = std::ssize(data_);
     const auto columns = static_cast<int64_t>(end_column_ - first_column_);
-    Tensor tensor = ValueOrThrow(AllocateTensor(
-        {dtype, rows == 1 || columns == 1 ? Shape{rows * columns} : Shape{rows, columns}}));
+    const bool is_vector = (rows == 1 || columns == 1) && !options_.always_matrix;
+    Tensor tensor = ValueOrThrow(
+        AllocateTensor({dtype, is_vector ? Shape{rows * columns} : Shape{rows, columns}}));
     int64_t position = 0;
     ForEachCell([&](const Row& row, size_t column, std::string_view cell) {
       if (cell.empty())
@@ -237,6 +239,16 @@ class TableReader {
 
 Tensor ReadTable(std::string_view text, const std::string& file, DType dtype,
                  const TableOptions& options, std::ostream& notes) {
+  std::string digits;
+  if (dtype == DType::kBool) {
+    text = digits = absl::StrReplaceAll({text.data(), text.size()}, {{"true", "1"},
+                                                                     {"True", "1"},
+                                                                     {"TRUE", "1"},
+                                                                     {"false", "0"},
+                                                                     {"False", "0"},
+                                                                     {"FALSE", "0"}});
+  }
+
   if (Has(text, '\0')) {
     throw Error(Reason::kBadRequest,
                 file +

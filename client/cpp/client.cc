@@ -105,6 +105,16 @@ Result Client::Run(const JobBuilder& job, const CallOptions& call) {
   return RunAsync(job, call).get();
 }
 
+std::vector<Tensor> Client::Call(std::string op, std::vector<Operand> inputs, Attributes attributes,
+                                 int outputs, const CallOptions& call) {
+  for (Operand& input : inputs) input = Borrowed(std::move(input));
+  JobBuilder job;
+  for (const Symbol& output :
+       job.Call(std::move(op), std::move(inputs), std::move(attributes), outputs))
+    job.Return(output);
+  return Run(job, call).tensors;
+}
+
 std::future<Tensor> Client::SolveTriangularAsync(Operand a, Operand b, Uplo uplo,
                                                  const SolveOptions& options,
                                                  const CallOptions& call) {

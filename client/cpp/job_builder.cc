@@ -21,6 +21,11 @@ Extremes<Symbol> ArgExtreme(JobBuilder& job, const char* op, Operand x, const Ar
 
 }  // namespace
 
+bool IsLower(Uplo uplo) {
+  if (uplo == Uplo::kLower || uplo == Uplo::kUpper) return uplo == Uplo::kLower;
+  throw Error(Reason::kBadAttribute, "uplo is unknown; expected Uplo::kLower or Uplo::kUpper");
+}
+
 Handle sdk::Access::NewHandle(HandleFacts facts) {
   auto state = std::make_shared<HandleState>();
   state->facts = std::move(facts);
@@ -46,11 +51,8 @@ std::vector<Symbol> JobBuilder::Call(std::string op, std::vector<Operand> inputs
 }
 
 Symbol JobBuilder::SolveTriangular(Operand a, Operand b, Uplo uplo, const SolveOptions& options) {
-  if (uplo != Uplo::kLower && uplo != Uplo::kUpper) {
-    throw Error(Reason::kBadAttribute, "uplo is unknown; expected Uplo::kLower or Uplo::kUpper");
-  }
   return Call("solve_triangular", {std::move(a), std::move(b)},
-              {{"lower", uplo == Uplo::kLower},
+              {{"lower", IsLower(uplo)},
                {"trans", options.trans},
                {"unit_diagonal", options.unit_diagonal},
                {"check_singular", options.check_singular}})

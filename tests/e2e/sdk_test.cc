@@ -35,6 +35,53 @@ class SdkTest : public testing::Test {
   std::mt19937 random_{23};
 };
 
+TEST_F(SdkTest, EachOperationsMethodReachesIt) {
+  using Numbers = std::vector<double>;
+  Client& c = client_;
+  const Vector x = {1, 4};
+  const Vector y = {2, 2};
+  const Tensor square = Make(kFloat32, {2, 2}, {4, 2, 2, 10});
+  const std::vector<int8_t> word = {12};
+  const std::vector<std::pair<Tensor, Numbers>> cases = {
+      {c.Add(x, Vector{1}, {.pair = true}), {2, 4}},
+      {c.Subtract(8.0F, x), {7, 4}},
+      {c.Multiply(x, y), {2, 8}},
+      {c.Divide(41.0F, 41.0F, {.reciprocal = true}), {1 - 0x1p-24}},
+      {c.Minimum(x, y), {1, 2}},
+      {c.Maximum(x, y), {2, 4}},
+      {c.Log(1.0), {0}},
+      {c.Sqrt(x), {1, 2}},
+      {c.Cast(300.5, kUint8), {255}},
+      {c.Cast(300.5, kUint8, {.rounding = "ceil", .saturate = false}), {45}},
+      {c.Fill(7, {3}), {7, 7, 7}},
+      {c.MaskedFill(x, std::array{true, false}, 9.0F, "zero"), {9, 0}},
+      {c.BroadcastLane(x, "highest"), {4, 4}},
+      {c.Interleave(x, y)[1], {4, 2}},
+      {c.Deinterleave(x, Vector{5, 6})[0], {1, 5}},
+      {c.Slice(square, 1, 2, 1), {2, 10}},
+      {c.UpdateSlice(x, Vector{9}, 1), {1, 9}},
+      {c.Transpose(c.Reshape(kPacked, {2, -1})), {2, 3, 1, 5, 4, 8}},
+      {c.CountOnes(word), {2}},
+      {c.CountZeros(word), {6}},
+      {c.LeadingZeros(word), {4}},
+      {c.SignRun(word), {3}},
+      {c.FirstOne(int8_t{8}), {3}},
+      {c.FirstZero(word), {0}},
+      {c.DivisionMagic(7U)[1], {3}},
+      {c.Cholesky(square, Uplo::kUpper), {2, 1, 0, 3}},
+      {c.ChoSolve(c.Cholesky(square, Uplo::kLower, true), Vector{8, 22}, Uplo::kLower), {1, 2}},
+      {c.Matmul(x, Make(kFloat32, {1, 2}, {3, 5}), {.trans_b = true}), {23}},
+      {c.Diagonal(kPacked, Uplo::kLower), {2, 3, 8}},
+      {c.Sum(square, 0), {6, 12}},
+      {c.Nearest(square, square, {.k = 2, .metric = "inner_product"})[0], {1, 0, 1, 0}}};
+  for (size_t i = 0; i < cases.size(); ++i) EXPECT_EQ(Values(cases[i].first), cases[i].second) << i;
+
+  JobBuilder job;
+  job.Return(job.Sum(job.Multiply(job.Interleave(x, y)[0], 10.0F)));
+  EXPECT_EQ(Values(c.Run(job).tensors[0]), Numbers{30});
+  EXPECT_EQ(ErrorOf([&] { c.Add(x, 2.0); }).reason, Reason::kBadDtype);
+}
+
 TEST_F(SdkTest, SolvesEveryVariantInlineAndResident) {
   for (const DType dtype : {kFloat32, kFloat64}) {
     for (const Variant& variant : AllVariants()) {

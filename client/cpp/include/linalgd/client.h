@@ -43,7 +43,7 @@ enum class Diag : uint8_t { kNonUnit, kUnit };
 
 using Outcome = std::variant<Result, Error>;
 
-class Client {
+class Client : public Operations<Client, Tensor> {
  public:
   // `addresses` are replicas, as HOST:PORT or unix:PATH with commas between. Connects on first use.
   explicit Client(const std::string& addresses = "127.0.0.1:50051", ClientOptions options = {});
@@ -61,7 +61,10 @@ class Client {
   void RunThen(const JobBuilder& job, std::function<void(Outcome)> done,
                const CallOptions& call = {});
 
-  // --- Single operations, as in JobBuilder.
+  // --- Single operations, as in JobBuilder. The others are in operations.h.
+
+  std::vector<Tensor> Call(std::string op, std::vector<Operand> inputs, Attributes attributes = {},
+                           int outputs = 1, const CallOptions& call = {});
 
   Tensor SolveTriangular(Operand a, Operand b, Uplo uplo, const SolveOptions& options = {},
                          const CallOptions& call = {});

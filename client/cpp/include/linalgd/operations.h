@@ -1,0 +1,146 @@
+// The operations beyond the solve and argmin, once for both of their homes. On a JobBuilder each
+// adds a step and returns Symbols. On a Client it runs at once, with the client's timeout, and
+// returns Tensors. docs/operations.md defines the results.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "operand.h"
+
+namespace linalgd {
+
+struct ElementwiseOptions {
+  bool pair = false;  // Combine the common front of each row, and copy the longer one's tail.
+};
+
+struct DivideOptions {
+  bool pair = false;
+  bool reciprocal = false;  // Multiply by 1 / b, rounded; for floats.
+};
+
+struct CastOptions {
+  // Or "nearest_away", "floor", "ceil", "trunc" or "odd".
+  std::string rounding = "nearest_even";
+  std::optional<bool> saturate;  // By default, to an integer and not to a float.
+};
+
+struct MatmulOptions {
+  bool trans_a = false;
+  bool trans_b = false;
+};
+
+struct NearestOptions {
+  int64_t k = 1;
+  std::string metric = "l2";  // Squared; or "inner_product" or "cosine".
+};
+
+// `Home` has Call(op, inputs, attributes, outputs), which returns a vector of `Value`.
+template <typename Home, typename Value>
+class Operations {
+ public:
+  using Two = std::array<Value, 2>;
+
+  // --- Element by element, with NumPy's broadcasting.
+  Value Add(Operand a, Operand b, ElementwiseOptions options = {}) {
+    return Combine("add", a, b, options);
+  }
+  Value Subtract(Operand a, Operand b, ElementwiseOptions options = {}) {
+    return Combine("subtract", a, b, options);
+  }
+  Value Multiply(Operand a, Operand b, ElementwiseOptions options = {}) {
+    return Combine("multiply", a, b, options);
+  }
+  Value Divide(Operand a, Operand b, DivideOptions options = {}) {
+    return One("divide", {a, b}, {{"pair", options.pair}, {"reciprocal", options.reciprocal}});
+  }
+  Value Minimum(Operand a, Operand b, ElementwiseOptions options = {}) {
+    return Combine("minimum", a, b, options);
+  }
+  Value Maximum(Operand a, Operand b, ElementwiseOptions options = {}) {
+    return Combine("maximum", a, b, options);
+  }
+  Value Log(Operand x) { return One("log", {x}); }
+  Value Sqrt(Operand x) { return One("sqrt", {x}); }
+  Value Cast(Operand x, DType dtype, const CastOptions& options = {}) {
+    Attributes attributes = {{"dtype", Name(dtype)}, {"rounding", options.rounding}};
+    if (options.saturate) attributes["saturate"] = *options.saturate;
+    return One("cast", {x}, std::move(attributes));
+  }
+
+  // --- Moving bits, of any dtype.
+  Value Fill(Operand value, Shape shape) { return One("fill", {value}, {{"shape", shape}}); }
+  // `mode` is "merge" or "zero".
+  Value MaskedFill(Operand x, Operand mask, Operand value, std::string mode = "merge") {
+    return One("masked_fill", {x, mask, value}, {{"mode", mode}});
+  }
+  // `lane` is "lowest" or "highest".
+  Value BroadcastLane(Operand x, std::string lane = "lowest") {
+    return One("broadcast_lane", {x}, {{"lane", lane}});
+  }
+  Two Interleave(Operand a, Operand b) { return Both("interleave", {a, b}); }
+  Two Deinterleave(Operand a, Operand b) { return Both("deinterleave", {a, b}); }
+  Value Slice(Operand x, int64_t start, int64_t stop, int64_t axis = 0) {
+    return One("slice", {x}, {{"start", start}, {"stop", stop}, {"axis", axis}});
+  }
+  Value UpdateSlice(Operand x, Operand update, int64_t start, int64_t axis = 0) {
+    return One("update_slice", {x, update}, {{"start", start}, {"axis", axis}});
+  }
+  Value Reshape(Operand x, Shape shape) { return One("reshape", {x}, {{"shape", shape}}); }
+  // With no axes it reverses them.
+  Value Transpose(Operand x, Shape axes = {}) { return One("transpose", {x}, {{"axes", axes}}); }
+
+  // --- The bits of integers.
+  Value CountOnes(Operand x) { return One("count_ones", {x}); }
+  Value CountZeros(Operand x) { return One("count_zeros", {x}); }
+  Value LeadingZeros(Operand x) { return One("leading_zeros", {x}); }
+  Value SignRun(Operand x) { return One("sign_run", {x}); }
+  Value FirstOne(Operand x) { return One("first_one", {x}); }
+  Value FirstZero(Operand x) { return One("first_zero", {x}); }
+  // The magic, then the shift.
+  Two DivisionMagic(Operand divisors) { return Both("division_magic", {divisors}); }
+
+  // --- Matrices, which are full or packed as for SolveTriangular.
+  // By default the factor is packed if `a` is.
+  Value Cholesky(Operand a, Uplo uplo, std::optional<bool> packed = {}) {
+    Attributes attributes = {{"lower", IsLower(uplo)}};
+    if (packed) attributes["packed"] = *packed;
+    return One("cholesky", {a}, std::move(attributes));
+  }
+  Value ChoSolve(Operand factor, Operand b, Uplo uplo) {
+    return One("cho_solve", {factor, b}, {{"lower", IsLower(uplo)}});
+  }
+  Value Matmul(Operand a, Operand b, MatmulOptions options = {}) {
+    return One("matmul", {a, b}, {{"trans_a", options.trans_a}, {"trans_b", options.trans_b}});
+  }
+  // Only a packed matrix needs its triangle.
+  Value Diagonal(Operand x, std::optional<Uplo> uplo = {}) {
+    return One("diagonal", {x}, uplo ? Attributes{{"lower", IsLower(*uplo)}} : Attributes{});
+  }
+  Value Sum(Operand x, int64_t axis = -1) { return One("sum", {x}, {{"axis", axis}}); }
+  // The indices, then the scores.
+  Two Nearest(Operand queries, Operand points, const NearestOptions& options = {}) {
+    return Both("nearest", {queries, points}, {{"k", options.k}, {"metric", options.metric}});
+  }
+
+ private:
+  friend Home;
+  Operations() = default;
+
+  Value One(const char* op, std::vector<Operand> inputs, Attributes attributes = {}) {
+    return static_cast<Home*>(this)->Call(op, std::move(inputs), std::move(attributes), 1)[0];
+  }
+  Two Both(const char* op, std::vector<Operand> inputs, Attributes attributes = {}) {
+    const auto outputs =
+        static_cast<Home*>(this)->Call(op, std::move(inputs), std::move(attributes), 2);
+    return {outputs[0], outputs[1]};
+  }
+  Value Combine(const char* op, const Operand& a, const Operand& b, ElementwiseOptions options) {
+    return One(op, {a, b}, {{"pair", options.pair}});
+  }
+};
+
+}  // namespace linalgd
