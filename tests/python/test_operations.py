@@ -130,6 +130,10 @@ def test_axis_none_flattens(client, rng):
     x = rng.normal(size=(6, 7))
     for operand, array in [(x, x), (x.T, x.T), (client.put(x), x), (5.0, np.array(5.0))]:
         assert_same_bits(client.argmin(operand, axis=None), np.argmin(array))
+    assert_same_bits(client.argmin(client.put(x).id, axis=None), np.argmin(x))
+    job = client.job()
+    index, value = job.run(*job.argmax(job.transpose(x), axis=None, values=True))
+    assert (index, value) == (np.argmax(x.T), x.max())
 
 
 @pytest.mark.parametrize("index_dtype", ["uint16", np.int32, np.dtype("uint32"), int])

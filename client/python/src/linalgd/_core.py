@@ -3,6 +3,7 @@
 The blocking transport never suspends them, so the blocking client needs no event loop.
 """
 
+import contextlib
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import Future
@@ -44,7 +45,7 @@ class Core:
     def __init__(self, settings: Settings, transport: Transport) -> None:
         self._timeout = settings.timeout
         self._transport = transport
-        self._balancer = Balancer(settings.addresses)
+        self._balancer = Balancer(settings.addresses, settings.handshake)
         self._claims = Claims()
 
     async def apply(self, steps: Sequence[Step], timeout: float | None) -> Any:
@@ -123,6 +124,10 @@ class Core:
 
     async def _execute(self, request: Request, deadline: float) -> Reply:
         replica, plan = self._pick(), Plan(request, (), keep_restored=False)
+        if early := replica.spread.early_repair(request, plan):
+            # Whatever goes wrong, the ordinary attempt that follows deals with it.
+            with contextlib.suppress(Error):
+                return early.finish(await self._send(replica, early, deadline))
         try:
             return plan.finish(await self._send(replica, plan, deadline))
         except Error as error:
@@ -153,9 +158,12 @@ class Core:
                 try:
                     if repair.handles and not plan.within_limits:
                         raise _errors.too_large("the job and its repairs exceed a job's limits")
-                    return plan.finish(await self._send(replica, plan, deadline))
+                    reply = plan.finish(await self._send(replica, plan, deadline))
                 except Error as error:
                     failure = _without_frames(error)
+                else:
+                    replica.spread.note_repaired(plan.restored if repair.keeping else ())
+                    return reply
         finally:
             repair.release()
 

@@ -113,4 +113,7 @@ def from_rpc(failure: Any, address: str) -> Error:
     code, text = failure.code().name, f"{address}: {failure.details()}"
     if code in _TRANSPORT_CODES:
         return unreachable(text)
+    if code == "RESOURCE_EXHAUSTED" and "RST_STREAM" in text:
+        # The server's gRPC sheds calls this way when the requests being received fill its buffers.
+        return Error("UNAVAILABLE", "QUEUE_FULL", f"the server is short of buffers ({text})")
     return Error(code, _IMPLIED_REASONS.get(code, code), text)

@@ -41,7 +41,7 @@ class Device:
 class Attribute:
     name: str
     type: str  # "flag", "integer", "text" or "integers".
-    default: AttributeValue | None  # None if the attribute is required.
+    default: AttributeValue | None  # None if it is required, or depends on the inputs.
     choices: tuple[str, ...]
 
     @staticmethod

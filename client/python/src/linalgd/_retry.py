@@ -5,10 +5,12 @@ import logging
 import random
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from linalgd import _errors, _wire
 from linalgd._errors import Error
+from linalgd._handshake import Handshake
+from linalgd._spread import Spread
 
 _FIRST_DELAY = 0.005
 _LONGEST_DELAY = 0.5
@@ -29,10 +31,12 @@ class Replica:
     address: str
     message_limit: int = _wire.SMALLEST_MESSAGE_LIMIT
     avoid_until: float = 0.0
+    spread: Spread = field(default_factory=Spread)
 
 
 class Balancer:
-    def __init__(self, addresses: Sequence[str]) -> None:
+    def __init__(self, addresses: Sequence[str], handshake: Handshake) -> None:
+        self.handshake = handshake
         self.replicas = [Replica(address) for address in addresses]
         self._turns = itertools.count()
 
@@ -64,6 +68,7 @@ class Retries:
         self._untried = list(balancer.replicas)
         self._delay = _FIRST_DELAY
         self._devices_lost = 0
+        self._hopeless: set[Replica] = set()
         self._warn_at = time.monotonic() + _WARN_AFTER_SECONDS
 
     def after(self, error: Error, replica: Replica) -> tuple[float, Replica | Error]:
@@ -73,17 +78,19 @@ class Retries:
         if not retryable or self._devices_lost > _DEVICE_LOST_RETRIES:
             return 0, error
         now = time.monotonic()
+        if error.reason == "UNREACHABLE":
+            error = self._explain(error, replica)
+            if len(self._hopeless) == len(self._balancer.replicas):
+                return 0, error
         if is_down(error):
             replica.avoid_until = now + _AVOID_SECONDS
         self._untried = [other for other in self._untried if other is not replica]
         if self._untried:
             return 0, self._balancer.pick(self._untried)
 
-        if error.reason == "UNREACHABLE":
-            error = self._no_server(error)
-            if now > self._warn_at:
-                self._warn_at = self._deadline
-                _log.warning("%s; trying for another %.0f s", error.message, self._deadline - now)
+        if error.reason == "UNREACHABLE" and now > self._warn_at:
+            self._warn_at = self._deadline
+            _log.warning("%s; trying for another %.0f s", error.message, self._deadline - now)
         delay = self._delay * _jitter.uniform(0.5, 1)
         self._delay = min(2 * self._delay, _LONGEST_DELAY)
         if now + delay + _SHORTEST_ATTEMPT > self._deadline:
@@ -91,8 +98,12 @@ class Retries:
         self._untried = list(self._balancer.replicas)
         return delay, self._balancer.pick(self._untried)
 
-    def _no_server(self, error: Error) -> Error:
-        addresses = ",".join(replica.address for replica in self._balancer.replicas)
+    def _explain(self, error: Error, replica: Replica) -> Error:
+        if cause := self._balancer.handshake.explain(error.message):
+            if cause.certain:
+                self._hopeless.add(replica)
+            return _errors.unreachable(f"{cause.text} ({error.message})")
+        addresses = ",".join(other.address for other in self._balancer.replicas)
         return _errors.unreachable(
             f"no server answers at {addresses}: check the address and any TLS settings, "
             f"or start one with `linalgd` ({error.message})"

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import grpc
 
 from linalgd import _errors, _fork
+from linalgd._handshake import Handshake
 
 # A path, or the PEM text itself as bytes.
 Pem: TypeAlias = str | os.PathLike[str] | bytes
@@ -55,11 +56,12 @@ class Settings:
         if (cert is None) != (key is None):
             raise _bad("cert and key must be given together")
         self._tls = (_read_pem("ca", ca), _read_pem("key", key), _read_pem("cert", cert))
+        self.handshake = Handshake(tls=any(self._tls), certificate=cert is not None)
 
     def open_channel(self, api: Any, address: str) -> Any:
         """`api` is `grpc` or `grpc.aio`."""
         _fork.note_grpc_use()
-        if any(self._tls):
+        if self.handshake.tls:
             credentials = grpc.ssl_channel_credentials(*self._tls)
             return api.secure_channel(address, credentials, _CHANNEL_OPTIONS)
         return api.insecure_channel(address, _CHANNEL_OPTIONS)

@@ -33,6 +33,11 @@ class Casts(Family[One, Many]):
             rounding: Which neighbour an inexact value becomes.
             saturate: Stop at the dtype's extremes. By default an integer does and a float does
                 not. Without it, an integer keeps its low bits and a float overflows.
+
+        >>> client.cast([2.5, 3.5, 300], np.uint8)
+        array([  2,   4, 255], dtype=uint8)
+        >>> client.cast([1, -6], "float4_e2m1fn_x2").data.hex()
+        'f2'
         """
         name = to_dtype_name("dtype", dtype)
         attributes: dict[str, AttributeValue] = {

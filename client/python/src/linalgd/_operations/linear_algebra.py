@@ -77,6 +77,10 @@ class LinearAlgebra(Family[One, Many]):
 
         A pivot that is not positive, or is NaN, raises a `numpy.linalg.LinAlgError` whose `index`
         is its column, counted from 0 where SciPy counts from 1.
+
+        >>> client.cholesky([[4, 2], [2, 10]], lower=True)
+        array([[2., 0.],
+               [1., 3.]])
         """
         attributes = {"lower": to_flag("lower", lower)}
         if packed is not None:
@@ -90,6 +94,9 @@ class LinearAlgebra(Family[One, Many]):
 
         This is SciPy's `cho_solve((factor, lower), b)`. Dtypes, b's shapes and zero pivots are
         as in `solve_triangular`.
+
+        >>> client.cho_solve([[2, 0], [1, 3]], [8, 22], lower=True)
+        array([1., 2.])
         """
         nodes = to_float_nodes((factor, b))
         return self._same_dtype("cho_solve", nodes, timeout, lower=to_flag("lower", lower))
@@ -107,6 +114,9 @@ class LinearAlgebra(Family[One, Many]):
 
         `trans_a` and `trans_b` transpose a matrix first, without a copy. Unlike NumPy, it takes
         no integer arrays and no stacks of matrices. Two lists are float64.
+
+        >>> client.matmul([[1, 2], [3, 4]], [1, 1], trans_a=True)
+        array([4., 6.])
         """
         return self._same_dtype(
             "matmul",
@@ -122,6 +132,9 @@ class LinearAlgebra(Family[One, Many]):
         """Copies the main diagonal of a matrix, or of a packed triangle, which needs `lower`.
 
         Unlike NumPy's, it has no offset and takes no stack of matrices.
+
+        >>> client.diagonal([2, 1, 4, 3, 5, 8], lower=True)
+        array([2, 3, 8])
         """
         attributes = {} if lower is None else {"lower": to_flag("lower", lower)}
         return self._same_dtype("diagonal", [to_node(x)], timeout, **attributes)

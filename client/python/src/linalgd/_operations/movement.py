@@ -25,6 +25,9 @@ class Movement(Family[One, Many]):
         """Repeats a scalar, like `numpy.full` but with the value first.
 
         A number must fit `dtype`, which by default is the one that NumPy gives it.
+
+        >>> client.fill(7, (1, 3), np.float32)
+        array([[7., 7., 7.]], dtype=float32)
         """
         node = to_node(value) if dtype is None else _with_dtype(value, dtype)
         return self._same_dtype("fill", [node], timeout, shape=to_integers("shape", shape))
@@ -42,6 +45,9 @@ class Movement(Family[One, Many]):
 
         `mask` and `value` broadcast to the shape of `x`, which never grows. The other elements
         are those of `x`, or with `mode="zero"` have all their bits clear.
+
+        >>> client.masked_fill([1, 2, 3, 4], [1, 0, 1, 0], 9)
+        array([9, 2, 9, 4])
         """
         old, new = to_nodes((x, value))
         inputs = [old, to_node(mask, "bool"), new]
@@ -56,15 +62,27 @@ class Movement(Family[One, Many]):
         *,
         timeout: float | None = None,
     ) -> One:
-        """Fills each row of the last axis with its own first, or last, element."""
+        """Fills each row of the last axis with its own first, or last, element.
+
+        >>> client.broadcast_lane([5, 6, 7], lane="highest")
+        array([7, 7, 7])
+        """
         return self._same_dtype("broadcast_lane", [to_node(x)], timeout, lane=to_text("lane", lane))
 
     def interleave(self, a: Operand, b: Operand, *, timeout: float | None = None) -> Many:
-        """Alternates the elements of `a` and `b` along the last axis. Returns the two halves."""
+        """Alternates the elements of `a` and `b` along the last axis. Returns the two halves.
+
+        >>> client.interleave([1, 2, 3], [7, 8, 9])
+        (array([1, 7, 2]), array([8, 3, 9]))
+        """
         return self._shuffle("interleave", a, b, timeout)
 
     def deinterleave(self, a: Operand, b: Operand, *, timeout: float | None = None) -> Many:
-        """Undoes `interleave`: returns the even and the odd elements of `a` followed by `b`."""
+        """Undoes `interleave`: returns the even and the odd elements of `a` followed by `b`.
+
+        >>> client.deinterleave([1, 7, 2], [8, 3, 9])
+        (array([1, 2, 3]), array([7, 8, 9]))
+        """
         return self._shuffle("deinterleave", a, b, timeout)
 
     def slice(
@@ -73,6 +91,9 @@ class Movement(Family[One, Many]):
         """Copies `start:stop` of one axis.
 
         Unlike NumPy, it clips nothing and takes no negative position: `0 <= start <= stop <= size`.
+
+        >>> client.slice([[1, 2, 3]], 1, 3, axis=-1)
+        array([[2, 3]])
         """
         return self._same_dtype(
             "slice",
@@ -96,6 +117,9 @@ class Movement(Family[One, Many]):
 
         Unlike in NumPy's assignment, `x` never changes and `update` does not broadcast: its
         other axes are those of `x`.
+
+        >>> client.update_slice([1, 2, 3, 4], [9], start=2)
+        array([1, 2, 9, 4])
         """
         return self._same_dtype(
             "update_slice",
@@ -108,13 +132,21 @@ class Movement(Family[One, Many]):
     def reshape(
         self, x: Operand, shape: int | Sequence[int], *, timeout: float | None = None
     ) -> One:
-        """Gives the same elements, in row-major order, another shape. One size may be -1."""
+        """Gives the same elements, in row-major order, another shape. One size may be -1.
+
+        >>> client.reshape([[1, 2], [3, 4]], (1, -1))
+        array([[1, 2, 3, 4]])
+        """
         return self._same_dtype("reshape", [to_node(x)], timeout, shape=to_integers("shape", shape))
 
     def transpose(
         self, x: Operand, axes: Sequence[int] | None = None, *, timeout: float | None = None
     ) -> One:
-        """Permutes the axes, or by default reverses them, like `numpy.transpose`."""
+        """Permutes the axes, or by default reverses them, like `numpy.transpose`.
+
+        >>> client.transpose([[1], [2]])
+        array([[1, 2]])
+        """
         attributes = {} if axes is None else {"axes": to_integers("axes", axes)}
         return self._same_dtype("transpose", [to_node(x)], timeout, **attributes)
 

@@ -5,7 +5,7 @@ from typing import Any, Literal, overload
 from numpy.typing import DTypeLike
 
 from linalgd._attributes import to_dtype_name, to_flag, to_integer, to_text
-from linalgd._graph import AttributeValue, Handle, Node, Step, Value, dtype_of, local_payload
+from linalgd._graph import AttributeValue, Handle, Node, Step, Value, dtype_of
 from linalgd._operands import Operand, to_node, to_nodes
 from linalgd._operations.base import Family, Many, One
 from linalgd._tensor import Payload
@@ -103,6 +103,9 @@ class Reductions(Family[One, Many]):
         """Adds up an axis. **The default is the last axis, unlike NumPy's**; None is all of `x`.
 
         Floats keep their dtype. Integers add up in int64 or uint64, which wraps, as in NumPy.
+
+        >>> client.sum([[1, 2, 3], [4, 5, 6]])
+        array([ 6, 15])
         """
         steps, node, axis = _along(x, axis)
         dtype = dtype_of(node)
@@ -130,6 +133,9 @@ class Reductions(Family[One, Many]):
             k: 1 to p.
             metric: "l2" is the **squared** distance. The others are similarities, so the largest
                 is best. A zero vector's cosine is 0.
+
+        >>> client.nearest([[3, 3]], [[0, 0], [3, 4], [5, 3]], k=2)
+        (array([[1, 2]]), array([[1., 4.]], dtype=float32))
         """
         attributes: dict[str, AttributeValue] = {
             "k": to_integer("k", k),
@@ -158,8 +164,8 @@ def _along(x: Operand, axis: int | None) -> tuple[list[Step], Node, int]:
     node = to_node(x)
     if axis is not None:
         return [], node, to_integer("axis", axis)
-    if payload := local_payload(node):
-        return [], Payload(payload.dtype, payload.array.reshape(-1)), -1
+    if isinstance(node, Payload):
+        return [], Payload(node.dtype, node.array.reshape(-1)), -1
     if isinstance(node, Handle) and node._resident and len(node.shape) == 1:
         return [], node, -1
     flatten = Step("reshape", [node], {"shape": (-1,)}, [dtype_of(node)])
