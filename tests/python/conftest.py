@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import linalgd
-from support.server import Server
+from support.server import HANG_SECONDS, Server
 
 
 class Awaited:
@@ -63,6 +63,23 @@ def connect(request):
 @pytest.fixture
 def client(connect, server):
     return connect(server)
+
+
+@pytest.fixture
+def blocking_client(server):
+    """For tests of results, which cannot depend on the kind of client."""
+    with linalgd.connect(server.address, timeout=HANG_SECONDS) as client:
+        yield client
+
+
+@pytest.fixture(scope="module")
+def batching_client():
+    """Its server holds each job back for a moment, so that concurrent ones meet."""
+    with (
+        Server("--max-batch-wait", "20ms") as server,
+        linalgd.connect(server.address, timeout=HANG_SECONDS) as client,
+    ):
+        yield client
 
 
 @pytest.fixture

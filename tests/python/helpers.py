@@ -5,6 +5,7 @@ import signal
 import socket
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import pytest
@@ -40,6 +41,16 @@ def refusing_address():
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))
         yield f"127.0.0.1:{reserved.getsockname()[1]}"
+
+
+def in_company(client, build, requests):
+    """Runs the values of `build(job, request)` for all requests at once. Some must batch."""
+    jobs = [client.job() for _ in requests]
+    values = [build(job, request) for job, request in zip(jobs, requests, strict=True)]
+    with ThreadPoolExecutor(len(jobs)) as pool:
+        results = list(pool.map(lambda job, wanted: job.run(*wanted), jobs, values))
+    assert max(job.report.batch_size for job in jobs) > 1
+    return results
 
 
 def jobs_done(server, **labels):
