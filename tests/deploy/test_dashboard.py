@@ -23,7 +23,8 @@ PANELS = {panel["title"]: panel for panel in DASHBOARD["panels"] if panel["type"
 BOUNDS = [*(float(f"{m}e{e}") for e in range(-5, 1) for m in (1, 2.5, 5)), 10, math.inf]
 ROW = np.float32([[3, 1, 2]])
 
-CARD_DELAY = 0.003
+# Small, because the start-up check of every kernel suffers it too.
+CARD_DELAY = 300e-6
 # The least time that each of these replicas spends in a phase. A job on a card is copied both ways.
 DELAYS = {
     "100us": {"queue": 100e-6},
