@@ -58,7 +58,8 @@ class Screener {
     if (wire_type != WireFormat::WireTypeForFieldType(field.type())) {
       int size = 0;
       return field.is_packable() && wire_type == WireFormatLite::WIRETYPE_LENGTH_DELIMITED &&
-             in_.ReadVarintSizeAsInt(&size) && in_.Skip(size) && Count(short_list ? size / 10 : 0);
+             in_.ReadVarintSizeAsInt(&size) && Count(short_list ? size / 10 : 0) &&
+             SkipList(field, size);
     }
     if (!Count(short_list || wire_type == WireFormatLite::WIRETYPE_LENGTH_DELIMITED ? 1 : 0))
       return false;
@@ -66,6 +67,7 @@ class Screener {
       uint64_t value = 0;
       if (!in_.ReadVarint64(&value)) return false;
       if (outermost && field.number() == 1) found_.tag = value;
+      if (field.is_repeated()) ++found_.listed_integers;
       if (field.enum_type() != nullptr && found_.status.ok() &&
           field.enum_type()->FindValueByNumber(static_cast<int>(value)) == nullptr) {
         NoteUnknown(
@@ -80,6 +82,16 @@ class Screener {
     const bool well_formed = Walk(*field.message_type(), /*outermost=*/false);
     in_.PopLimit(outer_limit);
     return well_formed;
+  }
+
+  bool SkipList(const FieldDescriptor& field, int size) {
+    if (size > in_.BytesUntilLimit()) return false;
+    if (field.type() == FieldDescriptor::TYPE_DOUBLE) return in_.Skip(size);
+    const int rest = in_.BytesUntilLimit() - size;
+    for (uint64_t value = 0; in_.BytesUntilLimit() > rest; ++found_.listed_integers) {
+      if (!in_.ReadVarint64(&value)) return false;
+    }
+    return in_.BytesUntilLimit() == rest;
   }
 
   bool Count(int objects) { return (objects_ += objects) <= kMaxObjects; }

@@ -16,6 +16,7 @@ struct Screening {
   // For a stream frame: its tag, if that could be read, and the number of its other field.
   std::optional<uint64_t> tag;
   int frame_field = 0;
+  int64_t listed_integers = 0;  // In its tensors. Each may be one byte here and eight once parsed.
 };
 
 // Allocates nothing and skips over tensors' bytes.

@@ -3,19 +3,24 @@ find_package(spdlog CONFIG REQUIRED)
 # Debian's cpp-httplib is a shared library with only a pkg-config file.
 find_package(httplib CONFIG QUIET)
 if(NOT httplib_FOUND)
-  find_package(PkgConfig REQUIRED)
   pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
   add_library(httplib::httplib ALIAS PkgConfig::httplib)
 endif()
 
+# The RPCs' handlers, which the fuzzers drive too.
+add_library(linalgd_handlers STATIC config.cc host_limits.cc job_streams.cc log.cc outbox.cc service.cc
+  tokens.cc)
+target_link_libraries(linalgd_handlers
+  PUBLIC linalgd_codec linalgd_cpu linalgd_engine linalgd_stubs
+  PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json OpenSSL::Crypto spdlog::spdlog)
+target_compile_definitions(linalgd_handlers PUBLIC LINALGD_VERSION="${PROJECT_VERSION}")
+
 add_executable(linalgd
-  config.cc devices.cc grpc_server.cc host_limits.cc http_server.cc job_streams.cc log.cc main.cc
-  metrics.cc outbox.cc preload.cc process_stats.cc service.cc)
+  devices.cc grpc_server.cc http_server.cc main.cc metrics.cc preload.cc process_stats.cc
+  reflection_guard.cc tls.cc)
 target_link_libraries(linalgd PRIVATE
-  linalgd_ascend linalgd_codec linalgd_cpu linalgd_engine linalgd_health_messages linalgd_stubs
-  absl::str_format absl::synchronization CLI11::CLI11 gRPC::grpc++_reflection httplib::httplib
-  nlohmann_json::nlohmann_json prometheus-cpp::core spdlog::spdlog)
-target_compile_definitions(linalgd PRIVATE LINALGD_VERSION="${PROJECT_VERSION}")
+  linalgd_ascend linalgd_handlers linalgd_health_messages absl::str_format absl::synchronization
+  gRPC::grpc++_reflection httplib::httplib OpenSSL::SSL prometheus-cpp::core)
 # Later versions log through Abseil instead.
 if(gRPC_VERSION VERSION_LESS 1.54)
   target_compile_definitions(linalgd PRIVATE LINALGD_LIBRARIES_HAVE_LOG_HOOKS)

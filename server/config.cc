@@ -110,6 +110,12 @@ class Flags {
         });
   }
 
+  // An empty path, as from an unset shell variable, must not turn a safeguard off.
+  void File(const std::string& name, std::string& value, const std::string& help) {
+    Add(name, value, "FILE", "a file's path", help,
+        [](const std::string& text) { return text.empty() ? std::nullopt : std::optional(text); });
+  }
+
   void Choice(const std::string& name, std::string& value,
               const std::vector<std::string>& choices) {
     const std::string list = CLI::detail::join(choices, ", ");
@@ -162,8 +168,23 @@ void DeclareFlags(Flags flags, Config& config) {
              false);
   flags.Time("stall-timeout", engine.stall_timeout,
              "How long an upload or an unread reply may make no progress [30s]", false);
+  flags.Count("max-open-streams", config.max_open_streams, 1 << 24,
+              "Clients' streams [one for each MiB of the budget, and at least 1024]");
+  flags.File("tls-cert", config.tls.cert, "Serves TLS with this PEM certificate chain; reloaded");
+  flags.File("tls-key", config.tls.key, "Its PEM private key");
+  flags.File("tls-client-ca", config.tls.client_ca,
+             "Requires client certificates from these authorities");
+  flags.File(
+      "token-file", config.token_file,
+      "Requires a bearer token: one on each line, which the word admin may follow; reloaded");
   flags.Choice("log-level", config.log_level, {"debug", "info", "warn", "error"});
   flags.Choice("log-format", config.log_format, {"text", "json"});
+}
+
+void CheckTls(const TlsFiles& tls) {
+  if (tls.cert.empty() != tls.key.empty() || (tls.cert.empty() && !tls.client_ca.empty())) {
+    throw CLI::ValidationError("TLS needs both --tls-cert and --tls-key");
+  }
 }
 
 // The sizes left at 0 take their shares of the budget.
@@ -174,6 +195,7 @@ void ShareBudget(Config& config) {
     engine.queue_bytes = std::min(budget / 4, budget - engine.store_bytes);
   if (engine.store_bytes == 0)
     engine.store_bytes = std::min(budget / 2, budget - engine.queue_bytes);
+  if (config.max_open_streams == 0) config.max_open_streams = std::max<int64_t>(1024, budget >> 20);
   if (engine.max_job_bytes == 0) engine.max_job_bytes = budget / 4;
   if (std::min(engine.queue_bytes, engine.store_bytes) <= 0 ||
       engine.queue_bytes + engine.store_bytes > budget) {
@@ -189,6 +211,7 @@ std::variant<Config, int> ParseConfig(int argc, char** argv) {
   const HostLimits host = WithinCgroup(MachineLimits());
   Config config{.threads = host.cores,
                 .memory_bytes = host.memory_bytes / 5 * 4,
+                .max_open_streams = 0,
                 .engine = {.queue_bytes = 0, .max_job_bytes = 0, .store_bytes = 0}};
   CLI::App app("Serves linear algebra over gRPC. Sizes and times take units: 512MiB, 30s.",
                "linalgd");
@@ -200,6 +223,7 @@ std::variant<Config, int> ParseConfig(int argc, char** argv) {
   try {
     app.parse(argc, argv);
     ShareBudget(config);
+    CheckTls(config.tls);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kUsageExit;
   }
@@ -223,6 +247,9 @@ std::map<std::string, int64_t> Config::Limits() const {
           {"max_inputs", kMaxInputs},
           {"max_name_bytes", kMaxNameBytes},
           {"stream_unread_bytes", StreamUnreadBytes()},
+          {"max_open_streams", max_open_streams},
+          {"transport_bytes", TransportBytes()},
+          {"spare_bytes", SpareBytes()},
           {"stall_timeout_ms", engine.stall_timeout / milliseconds(1)},
           {"stream_max_age_ms", stream_max_age / milliseconds(1)},
           {"device_timeout_ms", device_timeout / milliseconds(1)},

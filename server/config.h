@@ -1,6 +1,7 @@
 // The server's settings, from flags and LINALGD_* variables.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <string>
@@ -27,6 +28,13 @@ struct DeviceChoice {
   std::vector<int> ids;       // None means all.
 };
 
+// Paths of PEM files. Empty means not given.
+struct TlsFiles {
+  std::string cert;
+  std::string key;
+  std::string client_ca;
+};
+
 struct Config {
   std::variant<HostPort, UnixSocket> listen = HostPort{"127.0.0.1", 50051};
   HostPort http_listen{"127.0.0.1", 9464};
@@ -36,6 +44,9 @@ struct Config {
   int threads = 1;
   int64_t memory_bytes = 0;
   int64_t max_message_bytes = 16 << 20;
+  int64_t max_open_streams = 1024;
+  TlsFiles tls;
+  std::string token_file;
   std::string preload;
   Clock::duration drain_timeout = std::chrono::seconds(30);
   Clock::duration stream_max_age = std::chrono::minutes(5);
@@ -45,6 +56,13 @@ struct Config {
 
   // A stream stops reading while its unsent replies count for more than this.
   int64_t StreamUnreadBytes() const { return std::min<int64_t>(32 << 20, engine.queue_bytes / 4); }
+  // What gRPC may hold of connections, and of requests that it is still receiving.
+  int64_t TransportBytes() const {
+    return std::max({memory_bytes / 8, 4 * max_message_bytes, int64_t{16} << 20});
+  }
+  // The most that the CPU keeps of freed buffers.
+  int64_t SpareBytes() const { return std::min<int64_t>(64 << 20, memory_bytes / 16); }
+
   // As GetServerInfo reports them.
   std::map<std::string, int64_t> Limits() const;
 };

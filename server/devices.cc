@@ -9,8 +9,7 @@
 namespace linalgd {
 
 absl::StatusOr<Devices> OpenDevices(const Config& config) {
-  Devices devices{.cpu = cpu::NewCpuDevice(config.threads,
-                                           std::min<int64_t>(64 << 20, config.memory_bytes / 16))};
+  Devices devices{.cpu = cpu::NewCpuDevice(config.threads, config.SpareBytes())};
   if (config.device.kind == "cpu") return devices;
   auto npus = ascend::OpenAscendDevices(
       config.device.ids, config.device_timeout,

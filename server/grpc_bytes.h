@@ -6,20 +6,33 @@
 #include "grpcpp/support/proto_buffer_reader.h"
 #include "proto/codec.h"
 #include "proto/screen.h"
+#include "server/engine/engine.h"
 
 namespace linalgd {
 
-// `message` is filled only if the screening's status is OK.
-inline wire::Screening Parse(grpc::ByteBuffer& bytes, google::protobuf::Message& message) {
+struct Parsed : wire::Screening {
+  Lease growth;  // Keep it as long as the message.
+};
+
+// `message` is filled only if the status is OK.
+inline Parsed Parse(grpc::ByteBuffer& bytes, google::protobuf::Message& message, Engine& engine) {
+  // A listed integer takes eight bytes in the message, and as many again while its list grows.
+  constexpr int64_t kBytesPerInteger = 16;
+  constexpr int64_t kFreeIntegers = 1 << 14;
   const google::protobuf::Descriptor& type = *message.GetDescriptor();
-  if (!bytes.Valid()) return {wire::Unparsable(type)};
+  if (!bytes.Valid()) return {{wire::Unparsable(type)}};
   grpc::ProtoBufferReader first_pass(&bytes);
-  wire::Screening screening = wire::Screen(first_pass, static_cast<int>(bytes.Length()), type);
-  grpc::ProtoBufferReader second_pass(&bytes);
-  if (screening.status.ok() && !message.ParseFromZeroCopyStream(&second_pass)) {
-    screening.status = wire::Unparsable(type);
+  Parsed parsed{wire::Screen(first_pass, static_cast<int>(bytes.Length()), type)};
+  if (parsed.status.ok() && parsed.listed_integers > kFreeIntegers) {
+    absl::StatusOr<Lease> lease = engine.Borrow(kBytesPerInteger * parsed.listed_integers);
+    parsed.status =
+        InContext(lease.status(), "to parse its lists of integers, which raw bytes would avoid");
+    if (lease.ok()) parsed.growth = *std::move(lease);
   }
-  return screening;
+  grpc::ProtoBufferReader second_pass(&bytes);
+  if (parsed.status.ok() && !message.ParseFromZeroCopyStream(&second_pass))
+    parsed.status = wire::Unparsable(type);
+  return parsed;
 }
 
 inline grpc::ByteBuffer Adopt(std::string bytes) {

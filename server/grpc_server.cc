@@ -13,19 +13,22 @@
 #include "grpcpp/channel.h"
 #include "grpcpp/ext/proto_server_reflection_plugin.h"
 #include "grpcpp/health_check_service_interface.h"
-#include "grpcpp/security/server_credentials.h"
+#include "grpcpp/resource_quota.h"
 #include "grpcpp/server.h"
 #include "grpcpp/server_builder.h"
 #include "linalgd/v1/linalgd.grpc.pb.h"
 #include "server/log.h"
+#include "server/reflection_guard.h"
 #include "server/service.h"
+#include "server/tls.h"
 
 namespace linalgd {
 namespace {
 
 constexpr const char* kServiceName = "linalgd.v1.Linalg";
 constexpr int kMinPingIntervalMs = 10'000;
-constexpr int kKeepaliveMs = 60'000;  // Finds vanished clients, whose streams would linger.
+constexpr int kKeepaliveMs = 60'000;       // Finds vanished clients, whose streams would linger.
+constexpr int kMaxReflectionThreads = 32;  // It takes one for each open stream.
 constexpr std::chrono::milliseconds kTickPeriod{250};
 // An open health Watch uses up all of this, so it is short. Jobs have been drained by then.
 constexpr std::chrono::milliseconds kShutdownWait{100};
@@ -62,10 +65,18 @@ bool IsServed(const UnixSocket& socket_file) {
   return served;
 }
 
+bool IsLoopback(const std::string& host) {
+  return host == "localhost" || host == "[::1]" ||
+         (host.starts_with("127.") && host.find_first_not_of("0123456789.") == std::string::npos);
+}
+
 class Listener final : public GrpcServer {
  public:
-  Listener(Engine& engine, const Config& config)
-      : engine_(engine), streams_(engine, config), service_(NewService(engine, streams_, config)) {}
+  Listener(Engine& engine, std::unique_ptr<Tokens> tokens, const Config& config)
+      : engine_(engine),
+        tokens_(std::move(tokens)),
+        streams_(engine, config),
+        service_(NewService(engine, streams_, *tokens_, config)) {}
 
   ~Listener() override {
     ticker_.reset();
@@ -77,8 +88,18 @@ class Listener final : public GrpcServer {
     const auto* tcp = std::get_if<HostPort>(&config.listen);
     address_ = tcp != nullptr ? tcp->ToString() : "unix:" + socket_file->path;
     int port = 0;
+    LINALGD_ASSIGN_OR_RETURN(const auto credentials, NewCredentials(config.tls));
     grpc::ServerBuilder builder;
-    builder.AddListeningPort(address_, grpc::InsecureServerCredentials(), &port)
+    if (!config.token_file.empty()) {
+      std::vector<std::unique_ptr<grpc::experimental::ServerInterceptorFactoryInterface>> guards;
+      guards.push_back(NewReflectionGuard(*tokens_));
+      builder.experimental().SetInterceptorCreators(std::move(guards));
+    }
+    builder.AddListeningPort(address_, credentials, &port)
+        .SetResourceQuota(grpc::ResourceQuota()
+                              .Resize(config.TransportBytes())
+                              .SetMaxThreads(kMaxReflectionThreads))
+
         .RegisterService(service_.get())
         .SetMaxReceiveMessageSize(static_cast<int>(config.max_message_bytes))
         .AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0)
@@ -93,6 +114,13 @@ class Listener final : public GrpcServer {
                   ": it is in use or is not an address of this machine; change --listen");
     }
     if (tcp != nullptr) address_ = HostPort{tcp->host, port}.ToString();
+    if (tcp != nullptr && !IsLoopback(tcp->host) && config.token_file.empty() &&
+        config.tls.client_ca.empty()) {
+      Log(Level::kWarn, "anyone who can reach ", address_,
+          " may run jobs and read or delete every resident tensor; set --token-file or "
+          "--tls-client-ca",
+          config.tls.cert.empty() ? ", and --tls-cert" : "");
+    }
     server_->GetHealthCheckService()->SetServingStatus(kServiceName, true);
     loopback_ = v1::Linalg::NewStub(server_->InProcessChannel({}));
     ticker_.emplace(kTickPeriod, [this] {
@@ -135,6 +163,7 @@ class Listener final : public GrpcServer {
   }
 
   Engine& engine_;
+  const std::unique_ptr<Tokens> tokens_;
   JobStreams streams_;
   const std::unique_ptr<grpc::Service> service_;
   std::string address_;
@@ -149,7 +178,8 @@ class Listener final : public GrpcServer {
 absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(Engine& engine,
                                                               const Config& config) {
   SetUpLibraries();
-  auto listener = std::make_unique<Listener>(engine, config);
+  LINALGD_ASSIGN_OR_RETURN(std::unique_ptr<Tokens> tokens, Tokens::Open(config.token_file));
+  auto listener = std::make_unique<Listener>(engine, std::move(tokens), config);
   LINALGD_RETURN_IF_ERROR(listener->Listen(config));
   return listener;
 }

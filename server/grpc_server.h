@@ -11,7 +11,8 @@ namespace linalgd {
 
 class GrpcServer {
  public:
-  // The engine and the config outlive it. Fails, naming the address, if it cannot listen there.
+  // The engine and the config outlive it. Fails, naming the cause, if it cannot listen or read its
+  // TLS files or tokens.
   static absl::StatusOr<std::unique_ptr<GrpcServer>> Start(Engine& engine, const Config& config);
   // Cancels the calls that remain, and waits for their jobs.
   virtual ~GrpcServer() = default;

@@ -15,6 +15,14 @@ constexpr std::chrono::milliseconds kShutdownGrace{250};
 
 absl::Status Cancelled() { return Fail(Reason::kCancelled, "the client cancelled the job"); }
 
+class RefusedStream final : public RawBidiReactor {
+ public:
+  explicit RefusedStream(const absl::Status& why) { Finish(ToGrpcStatus(why)); }
+
+ private:
+  void OnDone() override { delete this; }
+};
+
 }  // namespace
 
 // Jobs' completions share ownership of this object, so it may outlive the call. gRPC allows one
@@ -105,15 +113,18 @@ class JobStreams::JobStream final : public RawBidiReactor,
   // Fails only if the frame cannot be pinned on a tag.
   absl::Status HandleFrame() {
     v1::StreamRequest frame;
-    const wire::Screening screening = Parse(incoming_, frame);
+    Parsed parsed = Parse(incoming_, frame, engine_);
     incoming_.Clear();
-    if (!screening.tag) return screening.status;
-    const uint64_t tag = *screening.tag;
-    if (screening.frame_field == v1::StreamRequest::kJobFieldNumber) {
-      StartJob(tag,
-               screening.status.ok() ? wire::DecodeJob(frame.mutable_job()) : screening.status);
-    } else if (!screening.status.ok()) {
-      RefuseFrame(tag, screening.status);
+    if (!parsed.tag) return parsed.status;
+    const uint64_t tag = *parsed.tag;
+    if (parsed.frame_field == v1::StreamRequest::kJobFieldNumber) {
+      absl::StatusOr<Job> job =
+          parsed.status.ok() ? wire::DecodeJob(frame.mutable_job()) : parsed.status;
+      frame.clear_job();
+      parsed.growth = {};
+      StartJob(tag, std::move(job));
+    } else if (!parsed.status.ok()) {
+      RefuseFrame(tag, parsed.status);
     } else if (!frame.has_chunk() && !frame.has_cancel()) {
       RefuseFrame(tag, Fail(Reason::kBadRequest,
                             "the frame is empty; expected a job, a chunk or a cancel"));
@@ -244,7 +255,16 @@ class JobStreams::JobStream final : public RawBidiReactor,
 JobStreams::JobStreams(Engine& engine, const Config& config)
     : engine_(engine), config_(config), ticker_(kInspectionPeriod, [this] { Inspect(); }) {}
 
-RawBidiReactor* JobStreams::Open(grpc::CallbackServerContext* context) {
+RawBidiReactor* JobStreams::Open(grpc::CallbackServerContext* context, absl::Status admission) {
+  if (admission.ok() && count() >= config_.max_open_streams) {
+    admission =
+        Fail(Reason::kQueueFull, config_.max_open_streams,
+             " streams are open, and no more may be (--max-open-streams); retry with backoff");
+  }
+  if (!admission.ok()) {
+    engine_.CountRefusal(admission);
+    return new RefusedStream(admission);
+  }
   const auto stream = std::make_shared<JobStream>(*this, context);
   const std::lock_guard lock(mutex_);
   open_.insert(stream);

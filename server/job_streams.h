@@ -22,7 +22,8 @@ class JobStreams {
  public:
   JobStreams(Engine& engine, const Config& config);
 
-  RawBidiReactor* Open(grpc::CallbackServerContext* context);
+  // Refuses the stream if `admission` is a failure, or if too many are open.
+  RawBidiReactor* Open(grpc::CallbackServerContext* context, absl::Status admission);
   // Tells every stream, now and later, that the server is stopping.
   void Drain();
   int64_t count() const;

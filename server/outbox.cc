@@ -24,7 +24,7 @@ Reply Reply::ForBadFrame(uint64_t tag, const absl::Status& status) {
   v1::StreamResponse frame;
   frame.set_tag(tag);
   wire::EncodeError(ToError(status), frame.mutable_error());
-  return {.first_frame = frame.SerializeAsString(), .tag = tag};
+  return {.first_frame = frame.SerializeAsString(), .tag = tag, .is_error = true};
 }
 
 Reply Reply::ForDrain(bool shutdown) {
@@ -33,10 +33,12 @@ Reply Reply::ForDrain(bool shutdown) {
   return {.first_frame = frame.SerializeAsString()};
 }
 
-// The floor bounds the number of errors, which hold no lease. The ceiling lets a client go on
+// Errors hold no lease, so their charge bounds their number. The ceiling lets a client go on
 // sending while it reads one huge reply, whose memory the queue's budget already bounds.
 int64_t Outbox::Charge(const Reply& reply) const {
-  return std::max<int64_t>(4096, std::min(reply.bytes, bound_ / 4));
+  return std::max<int64_t>(
+      reply.is_error ? bound_ / kMaxUnsentErrors : 0,
+      std::clamp<int64_t>(reply.bytes, 4096, std::max<int64_t>(4096, bound_ / 4)));
 }
 
 void Outbox::Add(Reply reply) {

@@ -25,6 +25,7 @@ struct Reply {
   Lease lease;
   uint64_t tag = 0;
   bool ends_job = false;
+  bool is_error = false;
   int64_t bytes = 0;
 };
 
@@ -49,6 +50,8 @@ class Outbox {
   bool over_bound() const { return charged_ > bound_; }
 
  private:
+  static constexpr int64_t kMaxUnsentErrors = 256;
+
   int64_t Charge(const Reply& reply) const;
 
   const int64_t bound_;

@@ -1,8 +1,11 @@
+# Tables as text, which the fuzzers drive too.
+add_library(linalgd_text STATIC cells.cc rows.cc table.cc text_output.cc)
+target_link_libraries(linalgd_text PUBLIC linalgd_core PRIVATE absl::str_format)
+
 add_executable(linalgctl
-  bench.cc cells.cc commands.cc inputs.cc json_output.cc main.cc rows.cc scalar.cc
-  step_arguments.cc table.cc text_output.cc workload.cc)
-target_link_libraries(linalgctl PRIVATE
-  linalgd_sdk absl::str_format absl::synchronization CLI11::CLI11 nlohmann_json::nlohmann_json)
+  bench.cc commands.cc inputs.cc json_output.cc main.cc scalar.cc step_arguments.cc workload.cc)
+target_link_libraries(linalgctl PRIVATE linalgd_sdk linalgd_text absl::str_format
+  absl::synchronization CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_compile_definitions(linalgctl PRIVATE LINALGD_VERSION="${PROJECT_VERSION}")
 # It is all templates and runs once, so optimising it only slows the build.
 set_source_files_properties(main.cc PROPERTIES COMPILE_OPTIONS -O0)

@@ -5,11 +5,13 @@
 #include <algorithm>
 #include <iostream>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/strip.h"
 #include "client/cli/json_output.h"
 #include "client/cli/step_arguments.h"
 #include "client/cli/text_output.h"
-#include "core/status.h"
+#include "core/small_file.h"
 
 namespace linalgd::cli {
 namespace {
@@ -24,7 +26,17 @@ void ShowProgress(int64_t done, int64_t total) {
 }
 
 ClientOptions OptionsFor(const Arguments& arguments) {
-  return {.timeout = arguments.timeout, .wait_for_server = false};
+  ClientOptions options = arguments.client;
+  if (!arguments.token_file.empty()) {
+    const std::string text = ValueOrThrow(ReadSmallFile(arguments.token_file));
+    options.token =
+        std::string(absl::StripAsciiWhitespace(absl::StripPrefix(text, "\xEF\xBB\xBF")));
+    if (options.token.empty() || !std::ranges::all_of(options.token, absl::ascii_isgraph)) {
+      throw Error(Reason::kBadRequest, "--token-file " + arguments.token_file +
+                                           " should hold one token and nothing else");
+    }
+  }
+  return options;
 }
 
 Client Connect(const Arguments& arguments) {

@@ -12,7 +12,8 @@ namespace linalgd::cli {
 
 struct Arguments {
   std::string server = "127.0.0.1:50051";
-  Seconds timeout = ClientOptions().timeout;
+  ClientOptions client{.wait_for_server = false};
+  std::string token_file;
   bool json = false;
 
   std::vector<std::string> operands;  // The positional arguments.

@@ -17,7 +17,7 @@ constexpr int kUsageExit = 2;
 
 constexpr const char* kInputsHelp =
     "An input is a .npy file, delimited text (one row or column is a vector), - for standard\n"
-    "input, a resident tensor's id, or @name for a preloaded one.";
+    "input, a resident tensor's id, @name for a preloaded one, or a number.";
 
 using Command = int (*)(const Arguments&);
 
@@ -30,9 +30,10 @@ class CommandLine {
                     "HOST:PORT or unix:PATH; commas between replicas")
         ->envname("LINALGD_SERVER")
         ->capture_default_str();
-    AddParsed(app_, "--timeout", arguments_.timeout, "a time such as 60s (the default)",
+    AddParsed(app_, "--timeout", arguments_.client.timeout, "a time such as 60s (the default)",
               ParseDuration);
     app_.add_flag("--json", arguments_.json, "Print JSON, for scripts");
+    AddSecurity();
     AddJobCommands();
     AddStoreCommands();
     Add("info", "Show the server's devices, limits and operations", "info --json", InfoCommand);
@@ -81,7 +82,9 @@ class CommandLine {
     const std::string line = "  linalgctl " + example + "\n";
     examples_ += line;
     return *app_.add_subcommand(name, summary)
-                ->footer("Example:\n" + line + "\nIt also takes --server, --timeout and --json.")
+                ->footer(
+                    "Example:\n" + line +
+                    "\nIt also takes --server, --timeout, --json, and the TLS and token options.")
                 ->callback([this, command] { command_ = command; });
   }
 
@@ -115,6 +118,19 @@ class CommandLine {
         .add_option("-o,--output", arguments_.output_files,
                     "Write to a .npy, .csv, .tsv or text file; once for each output")
         ->allow_extra_args(false);
+  }
+
+  void AddSecurity() {
+    ClientOptions& client = arguments_.client;
+    app_.add_option("--token", client.token,
+                    "A bearer token; the variable or a file keeps it out of ps")
+        ->envname("LINALGD_TOKEN");
+    app_.add_option("--token-file", arguments_.token_file, "A file that holds it");
+    app_.add_option("--ca", client.ca, "Use TLS, and trust these PEM certificates")
+        ->envname("LINALGD_CA");
+    app_.add_option("--cert", client.cert, "The client's PEM certificate, for mutual TLS")
+        ->envname("LINALGD_CERT");
+    app_.add_option("--key", client.key, "Its private key")->envname("LINALGD_KEY");
   }
 
   void AddJobCommands() {
@@ -195,7 +211,10 @@ class CommandLine {
 
 void Explain(const Error& error) {
   std::cerr << "linalgctl: " << Name(error.reason) << ": " << error.message << "\n";
-  if (error.reason == Reason::kUnreachable) {
+  if (error.reason == Reason::kBadToken)
+    std::cerr << "Give one with LINALGD_TOKEN or --token-file.\n";
+  // A message that ends in a likely cause needs no other advice.
+  if (error.reason == Reason::kUnreachable && error.message.find("(see c") == std::string::npos) {
     std::cerr << "Start one by running `linalgd` (or `scripts/quickstart --serve` in a checkout), "
                  "or name\n"
                  "another with --server or LINALGD_SERVER.\n";

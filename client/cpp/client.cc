@@ -73,7 +73,7 @@ void SolveInPlace(Client& client, Uplo uplo, Trans trans, Diag diag, int64_t n, 
 
 struct Client::Impl {
   Impl(const std::string& addresses, ClientOptions client_options)
-      : options(std::move(client_options)), replicas(addresses, options.wait_for_server) {}
+      : options(std::move(client_options)), replicas(addresses, options) {}
   ~Impl() { transport.Close(); }
 
   Clock::time_point Deadline(const CallOptions& call) const {

@@ -1,10 +1,13 @@
 #include "client/cpp/replicas.h"
 
+#include <algorithm>
 #include <thread>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "client/cpp/transport.h"
+#include "core/small_file.h"
 #include "google/protobuf/wrappers.pb.h"
 #include "grpcpp/create_channel.h"
 #include "grpcpp/generic/generic_stub.h"
@@ -14,7 +17,45 @@
 namespace linalgd::sdk {
 namespace {
 
-std::shared_ptr<grpc::Channel> NewChannel(const std::string& address) {
+std::string ReadPem(const char* name, const std::string& path) {
+  if (path.empty()) return "";
+  const absl::StatusOr<std::string> text = ReadSmallFile(path);
+  ThrowIfFailed(InContext(text.status(), name));
+  if (!absl::StrContains(*text, "-----BEGIN ")) {
+    throw Error(Reason::kBadRequest, absl::StrCat(name, ": ", path, " is not in PEM format"));
+  }
+  return *text;
+}
+
+// Null for plain text.
+std::shared_ptr<grpc::ChannelCredentials> TlsCredentials(const ClientOptions& options) {
+  if (options.cert.empty() != options.key.empty()) {
+    throw Error(Reason::kBadRequest, "a client certificate needs both cert and key");
+  }
+  if (options.ca.empty() && options.cert.empty()) return nullptr;
+  return grpc::SslCredentials(
+      {ReadPem("ca", options.ca), ReadPem("key", options.key), ReadPem("cert", options.cert)});
+}
+
+// gRPC says little more than that a connection was closed.
+const char* LikelyCause(const std::string& failure, bool uses_tls) {
+  const std::string text = absl::AsciiStrToLower(failure);
+  const auto says = [&](const char* words) { return absl::StrContains(text, words); };
+  if (says("empty address list") && uses_tls)
+    return "; check that ca, cert and key are valid, and that the last two match";
+  if (!says("failed to connect")) return "";
+  if (says("handshake") && uses_tls) {
+    return "; the TLS handshake failed: the server's certificate is untrusted (see ca), or it does "
+           "not use TLS";
+  }
+  if (!says("socket closed") && !says("reset by peer") && !says("broken pipe")) return "";
+  return uses_tls ? "; the server may have refused a missing or untrusted client certificate (see "
+                    "cert and key)"
+                  : "; if the server uses TLS, it refuses a plain-text client (see ca)";
+}
+
+std::shared_ptr<grpc::Channel> NewChannel(const std::string& address,
+                                          const std::shared_ptr<grpc::ChannelCredentials>& tls) {
   grpc::ChannelArguments arguments;
   // A name may stand for several replicas; each new stream then goes to the next.
   arguments.SetLoadBalancingPolicyName("round_robin");
@@ -26,11 +67,14 @@ std::shared_ptr<grpc::Channel> NewChannel(const std::string& address) {
   arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1000);
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
-  return grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments);
+  return grpc::CreateCustomChannel(address, tls ? tls : grpc::InsecureChannelCredentials(),
+                                   arguments);
 }
 
-std::unique_ptr<grpc::ClientContext> ContextUntil(Clock::time_point deadline) {
+std::unique_ptr<grpc::ClientContext> ContextFor(const Replica& replica,
+                                                Clock::time_point deadline) {
   auto context = std::make_unique<grpc::ClientContext>();
+  replica.Authorize(*context);
   if (deadline != Clock::time_point::max()) {
     context->set_deadline(std::chrono::system_clock::now() + (deadline - Clock::now()));
   }
@@ -39,11 +83,16 @@ std::unique_ptr<grpc::ClientContext> ContextUntil(Clock::time_point deadline) {
 
 }  // namespace
 
-Error ErrorFrom(const grpc::Status& status, const std::string& address) {
+void Replica::Authorize(grpc::ClientContext& context) const {
+  if (!token.empty()) context.AddMetadata("authorization", "Bearer " + token);
+}
+
+Error ErrorFrom(const grpc::Status& status, const Replica& replica) {
   Error error =
       wire::DecodeStatus({status.error_code(), status.error_message(), status.error_details()});
   if (error.reason == Reason::kUnreachable) {
-    error.message = absl::StrCat("no server answers at ", address, " (", error.message, ")");
+    error.message = absl::StrCat("no server answers at ", replica.address, " (", error.message, ")",
+                                 LikelyCause(error.message, replica.uses_tls));
   }
   return error;
 }
@@ -55,8 +104,13 @@ void AwaitShutdown(grpc::CompletionQueue& queue) {
   }
 }
 
-Replicas::Replicas(const std::string& addresses, bool wait_for_server)
-    : wait_for_server_(wait_for_server) {
+Replicas::Replicas(const std::string& addresses, const ClientOptions& options)
+    : wait_for_server_(options.wait_for_server) {
+  if (!std::ranges::all_of(options.token, absl::ascii_isgraph)) {
+    throw Error(Reason::kBadRequest,
+                "the token has a space, a line break or a character beyond ASCII");
+  }
+  const std::shared_ptr<grpc::ChannelCredentials> tls = TlsCredentials(options);
   for (const absl::string_view part : absl::StrSplit(addresses, ',')) {
     const std::string address(absl::StripAsciiWhitespace(part));
     if (address.find(':') == std::string::npos || address.starts_with("http://") ||
@@ -64,7 +118,7 @@ Replicas::Replicas(const std::string& addresses, bool wait_for_server)
       throw Error(Reason::kBadRequest,
                   "the address is " + Quoted(address) + "; expected HOST:PORT or unix:PATH");
     }
-    replicas_.push_back({address, NewChannel(address)});
+    replicas_.push_back({address, NewChannel(address, tls), tls != nullptr, options.token});
   }
 }
 
@@ -78,7 +132,7 @@ void Replicas::AskUntilAnswered(Clock::time_point deadline, bool ask_all, const 
       if (status.ok() && !ask_all) return;
       answered |= status.ok();
       if (status.ok()) continue;
-      failure = ErrorFrom(status, replica.address);
+      failure = ErrorFrom(status, replica);
       if (failure->code() != Code::kUnavailable) throw Error(*failure);
     }
     if (answered || !failure) return;
@@ -92,7 +146,7 @@ ServerInfo Replicas::Info(Clock::time_point deadline) const {
   v1::ServerInfo info;
   AskUntilAnswered(deadline, /*ask_all=*/false, [&](const Replica& replica) {
     return v1::Linalg::NewStub(replica.channel)
-        ->GetServerInfo(ContextUntil(deadline).get(), {}, &info);
+        ->GetServerInfo(ContextFor(replica, deadline).get(), {}, &info);
   });
   return wire::DecodeServerInfo(info);
 }
@@ -105,7 +159,8 @@ std::vector<ResidentInfo> Replicas::List(Clock::time_point deadline) const {
     v1::ListTensorsRequest request;
     do {
       v1::ListTensorsResponse response;
-      grpc::Status status = stub->ListTensors(ContextUntil(deadline).get(), request, &response);
+      grpc::Status status =
+          stub->ListTensors(ContextFor(replica, deadline).get(), request, &response);
       if (!status.ok()) return status;
       const ResidentPage page = wire::DecodeResidentPage(response);
       tensors.insert(tensors.end(), page.tensors.begin(), page.tensors.end());
@@ -124,7 +179,7 @@ bool Replicas::IsServing(Clock::time_point deadline) const {
   constexpr int kServing = 1;
   ServingStatus reply;
   AskUntilAnswered(deadline, /*ask_all=*/false, [&](const Replica& replica) {
-    const auto context = ContextUntil(deadline);
+    const auto context = ContextFor(replica, deadline);
     grpc::CompletionQueue queue;
     const auto call =
         grpc::TemplatedGenericStub<Service, ServingStatus>(replica.channel)
@@ -146,7 +201,7 @@ bool Replicas::Delete(const std::string& id, Clock::time_point deadline) const {
     v1::DeleteTensorResponse response;
     const grpc::Status status =
         v1::Linalg::NewStub(replica.channel)
-            ->DeleteTensor(ContextUntil(deadline).get(), request, &response);
+            ->DeleteTensor(ContextFor(replica, deadline).get(), request, &response);
     deleted |= status.ok();
     return status.error_code() == grpc::NOT_FOUND ? grpc::Status() : status;
   });

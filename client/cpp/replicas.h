@@ -6,10 +6,11 @@
 #include <string>
 #include <vector>
 
-#include "core/server_info.h"
+#include "linalgd/client.h"
 
 namespace grpc {
 class Channel;
+class ClientContext;
 class CompletionQueue;
 class Status;
 }  // namespace grpc
@@ -19,11 +20,15 @@ namespace linalgd::sdk {
 struct Replica {
   std::string address;
   std::shared_ptr<grpc::Channel> channel;
+  bool uses_tls = false;
+  std::string token;
+
+  void Authorize(grpc::ClientContext& context) const;
 };
 
 class Replicas {
  public:
-  Replicas(const std::string& addresses, bool wait_for_server);
+  Replicas(const std::string& addresses, const ClientOptions& options);
 
   const std::vector<Replica>& all() const { return replicas_; }
 
@@ -44,7 +49,7 @@ class Replicas {
 // Waits for the operations already started, and discards their events.
 void AwaitShutdown(grpc::CompletionQueue& queue);
 
-// A failed call's status, naming the address if the server was not reached.
-Error ErrorFrom(const grpc::Status& status, const std::string& address);
+// A failed call's status, naming the address and the likely cause if the server was not reached.
+Error ErrorFrom(const grpc::Status& status, const Replica& replica);
 
 }  // namespace linalgd::sdk

@@ -15,7 +15,7 @@ constexpr int64_t kChunkFrameOverhead = 64;
 
 WireStream::WireStream(const Replica& replica, grpc::CompletionQueue& queue,
                        const ClientOptions& options, Answer answer)
-    : address_(replica.address),
+    : replica_(replica),
       options_(options),
       answer_(std::move(answer)),
       stub_(v1::Linalg::NewStub(replica.channel)),
@@ -30,6 +30,7 @@ WireStream::WireStream(const Replica& replica, grpc::CompletionQueue& queue,
         Write();
       }),
       finished_([this](bool) { OnFinished(); }) {
+  replica.Authorize(context_);
   call_->StartCall(&started_);
 }
 
@@ -55,13 +56,14 @@ void WireStream::OnRead(bool ok) {
 }
 
 void WireStream::OnFinished() {
-  Error error = ErrorFrom(status_, address_);
-  // A connection that breaks can end a call in any of these ways.
+  Error error = ErrorFrom(status_, replica_);
+  // A connection that breaks can end a call in any of these ways. We never send a message that
+  // is too large, so exhaustion means that the server ran short of room for requests.
   const grpc::StatusCode code = status_.error_code();
   if (code == grpc::OK || code == grpc::CANCELLED || code == grpc::UNKNOWN ||
-      code == grpc::INTERNAL) {
+      code == grpc::INTERNAL || code == grpc::RESOURCE_EXHAUSTED) {
     error =
-        ErrorFrom({grpc::UNAVAILABLE, "the stream ended: " + status_.error_message()}, address_);
+        ErrorFrom({grpc::UNAVAILABLE, "the stream ended: " + status_.error_message()}, replica_);
   }
   while (!jobs_.empty()) HandBack(jobs_.begin(), error);
   end_ = std::move(error);
@@ -105,7 +107,7 @@ void WireStream::Leave() {
   std::erase_if(turns_, [&](uint64_t tag) {
     const auto job = jobs_.find(tag);
     if (job == jobs_.end() || job->second.announced) return false;
-    HandBack(job, Error(Reason::kDraining, "the server at " + address_ + " is draining"));
+    HandBack(job, Error(Reason::kDraining, "the server at " + replica_.address + " is draining"));
     return true;
   });
 }
@@ -121,8 +123,8 @@ void WireStream::ExpireBy(Clock::time_point time) {
     const auto job = next++;
     if (job->second.pending->job.deadline > time) continue;
     if (job->second.announced) cancels_.push_back(job->first);
-    HandBack(job, Error(Reason::kExpired,
-                        "the server at " + address_ + " did not answer before the deadline"));
+    HandBack(job, Error(Reason::kExpired, "the server at " + replica_.address +
+                                              " did not answer before the deadline"));
   }
   if (!cancels_.empty()) Write();
 }

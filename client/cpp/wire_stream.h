@@ -71,7 +71,7 @@ class WireStream {
   void HandBack(Jobs::iterator job, Outcome outcome);
   void Report(int64_t total, int64_t remaining) const;
 
-  const std::string& address_;
+  const Replica& replica_;
   const ClientOptions& options_;
   const Answer answer_;
   const std::unique_ptr<v1::Linalg::Stub> stub_;

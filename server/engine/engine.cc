@@ -65,25 +65,34 @@ class Engine::Impl {
     return absl::OkStatus();
   }
 
-  absl::Status Reserve(Task& task, const QueueShare& share) const {
-    const int64_t bytes = task.plan.footprint;
+  absl::Status NoRoom(int64_t bytes) const {
+    return Fail(Reason::kQueueFull, "no room for a job of ", bytes, " bytes: the queue holds ",
+                whole_queue.jobs->used(), " of ", options.queue_jobs, " jobs and ",
+                whole_queue.bytes->used(), " of ", options.queue_bytes,
+                " bytes, and one stream may use half; retry with backoff");
+  }
+
+  absl::StatusOr<Lease> LeaseBytes(int64_t bytes, const QueueShare& share) const {
     if (bytes > options.queue_bytes) {
       return Fail(Reason::kTooLarge, "the job needs ", bytes, " bytes; the queue holds at most ",
                   options.queue_bytes, " (--queue-bytes)");
     }
-    std::optional<Lease> job_lease = share.jobs->TryLease(1);
     // The largest jobs are undercharged a little, so that one of them never shuts out small ones.
     // The part of the memory budget that neither the queue nor the store has covers the difference.
     const int64_t charge = std::min(bytes, options.queue_bytes - options.queue_bytes / 8);
-    std::optional<Lease> bytes_lease = job_lease ? share.bytes->TryLease(charge) : std::nullopt;
-    if (!job_lease || !bytes_lease) {
-      return Fail(Reason::kQueueFull, "no room for a job of ", bytes, " bytes: the queue holds ",
-                  whole_queue.jobs->used() - (job_lease ? 1 : 0), " of ", options.queue_jobs,
-                  " jobs and ", whole_queue.bytes->used(), " of ", options.queue_bytes,
-                  " bytes, and one stream may use half; retry with backoff");
+    if (std::optional<Lease> lease = share.bytes->TryLease(charge)) return *std::move(lease);
+    return NoRoom(bytes);
+  }
+
+  absl::Status Reserve(Task& task, const QueueShare& share) const {
+    LINALGD_ASSIGN_OR_RETURN(Lease bytes_lease, LeaseBytes(task.plan.footprint, share));
+    std::optional<Lease> job_lease = share.jobs->TryLease(1);
+    if (!job_lease) {
+      bytes_lease = {};
+      return NoRoom(task.plan.footprint);
     }
     task.job_lease = *std::move(job_lease);
-    task.bytes_lease = *std::move(bytes_lease);
+    task.bytes_lease = std::move(bytes_lease);
     return absl::OkStatus();
   }
 
@@ -190,6 +199,14 @@ void Engine::Feed(const JobHandle& job, std::string_view bytes, bool last) {
 
 void Engine::Abort(const JobHandle& job, const absl::Status& why) {
   if (impl_->EndUpload(job) || impl_->workers.queue().Remove(job)) impl_->Finish(job, why, nullptr);
+}
+
+absl::StatusOr<Lease> Engine::Borrow(int64_t bytes) {
+  return impl_->LeaseBytes(bytes, impl_->whole_queue);
+}
+
+void Engine::CountRefusal(const absl::Status& why) {
+  impl_->observer.OnJob({.op = OpLabel(why), .failure = ToError(why).reason});
 }
 
 QueueShare Engine::NewShare() const {

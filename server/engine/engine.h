@@ -76,6 +76,11 @@ class Engine {
   // Fails the job with `why`, unless it has been launched.
   void Abort(const JobHandle& job, const absl::Status& why);
 
+  // Holds queue bytes for a while, or fails with QUEUE_FULL or TOO_LARGE.
+  absl::StatusOr<Lease> Borrow(int64_t bytes);
+  // Counts a call that was turned away before it had a job.
+  void CountRefusal(const absl::Status& why);
+
   // Half of the queue, for one client that could otherwise fill it.
   QueueShare NewShare() const;
 

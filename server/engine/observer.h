@@ -31,7 +31,7 @@ class Observer {
  public:
   virtual ~Observer() = default;
 
-  // Once for every job submitted, before its completion runs.
+  // Once for every job submitted, before its completion runs, and for every refusal counted.
   virtual void OnJob(const JobRecord& record) = 0;
   virtual void OnBatch(const std::string& device, int size, Seconds busy) = 0;
   // `lost`: the device has left service. Otherwise one of its streams is being rebuilt.

@@ -32,6 +32,13 @@ struct ClientOptions {
   // Hears how many bytes of a chunked upload or download have moved. It runs under the client's
   // lock, so it must be quick and must not call the client.
   std::function<void(int64_t done, int64_t total)> on_progress;
+
+  std::string token;  // Sent as a bearer token with every call.
+  // Paths of PEM files. Any of them turns TLS on; without `ca` the system's authorities are
+  // trusted.
+  std::string ca;
+  std::string cert;  // With `key`, for a server that asks for a client certificate.
+  std::string key;
 };
 
 struct CallOptions {
