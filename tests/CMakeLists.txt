@@ -47,6 +47,18 @@ if(LINALGD_GRPC)
   target_link_libraries(sdk_test PRIVATE linalgd_sdk)
   target_compile_definitions(sdk_test PRIVATE LINALGD_BINARY="$<TARGET_FILE:linalgd>")
   add_dependencies(sdk_test linalgd)
+
+  add_library(fuzz_targets STATIC fuzz/readers.cc fuzz/requests.cc)
+  target_link_libraries(fuzz_targets PRIVATE linalgd_handlers linalgd_text)
+  target_compile_options(fuzz_targets PRIVATE -Og)
+  add_executable(quick_fuzz fuzz/quick_fuzz.cc)
+  target_link_libraries(quick_fuzz PRIVATE fuzz_targets)
+  target_compile_definitions(quick_fuzz PRIVATE
+    LINALGD_FINDINGS="${CMAKE_CURRENT_SOURCE_DIR}/fuzz/findings")
+  add_test(NAME quick_fuzz COMMAND quick_fuzz)
+  # Only scripts/fuzz builds it, with clang.
+  add_executable(fuzzer EXCLUDE_FROM_ALL fuzz/fuzzer.cc)
+  target_link_libraries(fuzzer PRIVATE fuzz_targets -fsanitize=fuzzer)
 endif()
 
 if(NOT LINALGD_SANITIZE)

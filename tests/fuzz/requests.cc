@@ -1,0 +1,228 @@
+#include <future>
+#include <thread>
+
+#include "grpcpp/generic/generic_stub.h"
+#include "grpcpp/server.h"
+#include "grpcpp/server_builder.h"
+#include "kernels/cpu/cpu_device.h"
+#include "kernels/ops/catalog.h"
+#include "kernels/ops/proofs/numbers.h"
+#include "server/grpc_bytes.h"
+#include "server/service.h"
+#include "tests/fuzz/targets.h"
+
+namespace linalgd::test {
+namespace {
+
+class Unheeding final : public Observer {
+  void OnJob(const JobRecord& /*record*/) override {}
+  void OnBatch(const std::string& /*device*/, int /*size*/, Seconds /*busy*/) override {}
+  void OnDeviceFault(const std::string& /*device*/, const absl::Status& /*cause*/,
+                     bool /*lost*/) override {}
+};
+
+// The real handlers and engine, with limits so small that no job is slow.
+class Rig {
+ public:
+  static Rig& Get() {
+    static Rig& rig = *new Rig;
+    return rig;
+  }
+
+  // A job's memory is given back just after its completion has run.
+  void AwaitIdle() const {
+    const Clock::time_point deadline = Clock::now() + std::chrono::seconds(20);
+    while (engine.stats().queue_jobs > 0 || engine.stats().queue_bytes > 0 || streams.count() > 0) {
+      Insist(Clock::now() < deadline, "a job or a stream never let go");
+      std::this_thread::yield();
+    }
+  }
+
+  const Config config{.engine = {.queue_jobs = 16,
+                                 .queue_bytes = 1 << 20,
+                                 .max_job_bytes = 64 << 10,
+                                 .store_bytes = 16 << 10}};
+  Unheeding observer;
+  Engine engine{{}, cpu::NewCpuDevice(1), config.engine, observer};
+  JobStreams streams{engine, config};
+  const std::unique_ptr<Tokens> tokens = ValueOrThrow(Tokens::Open(""));
+  const std::unique_ptr<grpc::Service> service = NewService(engine, streams, *tokens, config);
+  const std::unique_ptr<grpc::Server> server =
+      grpc::ServerBuilder().RegisterService(service.get()).BuildAndStart();
+  grpc::GenericStub stub{server->InProcessChannel({})};
+};
+
+template <typename Request>
+absl::StatusOr<Job> Decode(std::string_view bytes) {
+  grpc::ByteBuffer buffer = Adopt(std::string(bytes));
+  Request request;
+  const Parsed parsed = Parse(buffer, request, Rig::Get().engine);
+  LINALGD_RETURN_IF_ERROR(parsed.status);
+  return wire::DecodeJob(&request);
+}
+
+// Where a lone step has one right answer, it must give that.
+void Judge(const Job& job, const Result& result) {
+  if (job.steps.size() != 1 || job.returns != job.steps[0].outputs) return;
+  const Op& op = *FindOp(job.steps[0].op);
+  if (!op.proof.exact || result.tensors.size() != op.info.outputs.size()) return;
+  std::vector<Tensor> inputs;
+  for (const std::string& name : job.steps[0].inputs) {
+    const auto* tensor =
+        std::get_if<Tensor>(&std::ranges::find(job.inputs, name, &Input::name)->source);
+    if (tensor == nullptr) return;
+    inputs.push_back(*tensor);
+  }
+  Insist(op.proof.holds(*CompleteAttributes(op, job.steps[0].attributes), inputs, result.tensors),
+         "a wrong answer");
+}
+
+// The first byte picks the RPC.
+void RunRequest(std::string_view input) {
+  if (input.empty()) return;
+  const std::string_view bytes = input.substr(1);
+  absl::StatusOr<Job> job = input[0] == 's'   ? Decode<v1::SolveTriangularRequest>(bytes)
+                            : input[0] == 'a' ? Decode<v1::ArgMinRequest>(bytes)
+                                              : Decode<v1::Job>(bytes);
+  Rig& rig = Rig::Get();
+  std::promise<absl::StatusOr<Result>> promise;
+  const JobHandle handle = rig.engine.Submit(
+      job, {}, [&](absl::StatusOr<Result> result, Lease) { promise.set_value(std::move(result)); });
+  if (handle != nullptr) rig.engine.Feed(handle, "", /*last=*/true);
+  const absl::StatusOr<Result> result = promise.get_future().get();
+  rig.AwaitIdle();
+  if (!result.ok()) {
+    Insist(ToError(result.status()).reason != Reason::kInternal, "an internal error");
+    const wire::StatusParts parts = wire::EncodeStatus(ToError(result.status()));
+    return Insist(parts.text.size() + parts.details.size() < 4096, "an error of 4 KiB");
+  }
+  v1::Result reply;
+  wire::EncodeResult(*result, job->encoding, &reply);
+  Judge(*job, *result);
+}
+
+// Each operation's own probes, for a few dtypes, alone and followed by a second step.
+std::vector<Job> SeedJobs() {
+  std::vector<Job> jobs;
+  for (const Op& op : Catalog()) {
+    for (const DType dtype :
+         {op.dtypes.front(), op.dtypes[op.dtypes.size() / 2], op.dtypes.back()}) {
+      for (const Probe& probe : op.proof.probes(dtype, /*thorough=*/false)) {
+        Job job{.steps = {{op.info.name, op.info.inputs, op.info.outputs, probe.attributes}},
+                .returns = op.info.outputs};
+        for (size_t i = 0; i < probe.inputs.size(); ++i) {
+          const TensorSpec& spec = probe.inputs[i].spec;
+          // Short tensors leave the fuzzer more of its time for the structure.
+          job.inputs.push_back({op.info.inputs[i], spec.bytes() < 500
+                                                       ? probe.inputs[i]
+                                                       : EdgeValues(spec.dtype, {3, 2}, i)});
+        }
+        jobs.push_back(job);
+        job.steps.push_back({"reshape", {op.info.outputs[0]}, {"flat"}, {{"shape", Shape{-1}}}});
+        job.keeps = {"flat"};
+        if (dtype == op.dtypes.back()) jobs.push_back(std::move(job));
+      }
+    }
+  }
+  return jobs;
+}
+
+std::vector<std::string> RequestSeeds() {
+  std::vector<std::string> seeds;
+  for (const Job& job : SeedJobs()) {
+    v1::Job message;
+    wire::EncodeJob(job, nullptr, &message);
+    seeds.push_back("j" + message.SerializeAsString());
+  }
+  v1::ArgMinRequest argmin;
+  v1::Tensor& x = *argmin.mutable_x()->mutable_tensor();
+  x.set_dtype(v1::DTYPE_FLOAT32);
+  x.add_shape(1);
+  x.add_floats(2);
+  v1::SolveTriangularRequest solve;
+  solve.set_triangle(v1::TRIANGLE_LOWER);
+  *solve.mutable_a() = *solve.mutable_b() = argmin.x();
+  seeds.push_back("s" + solve.SerializeAsString());
+  x.set_dtype(v1::DTYPE_INT8);
+  x.clear_floats();
+  x.add_ints(-3);
+  seeds.push_back("a" + argmin.SerializeAsString());
+  return seeds;
+}
+
+constexpr std::string_view kFrameBreak = "\xFF\xFE\xFD";
+
+// Writes the frames, then closes the stream or, if the input ends in a break, cancels it.
+void RunStream(std::string_view input) {
+  Rig& rig = Rig::Get();
+  grpc::CompletionQueue queue;
+  grpc::ClientContext context;
+  const auto call = rig.stub.PrepareCall(&context, "/linalgd.v1.Linalg/ExecuteStream", &queue);
+  grpc::ByteBuffer incoming;
+  bool reading = false;
+  // Waits for the event tagged `wanted`, and reads every reply meanwhile.
+  const auto await = [&](const void* wanted) {
+    for (void* tag = nullptr;;) {
+      bool ok = false;
+      queue.Next(&tag, &ok);
+      if (tag == &incoming) reading = ok;
+      if (tag == &incoming && ok) call->Read(&incoming, &incoming);
+      if (tag == wanted) return ok;
+    }
+  };
+  call->StartCall(&context);
+  await(&context);
+  call->Read(&incoming, &incoming);
+  reading = true;
+  const bool cancels = input.ends_with(kFrameBreak);
+  for (bool open = true; open && !input.empty();) {
+    const size_t end = input.find(kFrameBreak);
+    call->Write(Adopt(std::string(input.substr(0, end))), &context);
+    open = await(&context);
+    input.remove_prefix(end == std::string_view::npos ? input.size() : end + kFrameBreak.size());
+  }
+  if (cancels) context.TryCancel();
+  call->WritesDone(&context);
+  await(&context);
+  while (reading) await(&incoming);
+  grpc::Status status;
+  call->Finish(&status, &context);
+  await(&context);
+  Insist(status.error_code() != grpc::INTERNAL, "an internal error");
+  queue.Shutdown();
+  rig.AwaitIdle();
+}
+
+std::vector<std::string> StreamSeeds() {
+  std::vector<std::string> seeds;
+  const std::vector<Job> jobs = SeedJobs();
+  for (size_t i = 0; i < jobs.size(); i += 9) {
+    std::string& seed = seeds.emplace_back();
+    v1::StreamRequest frame;
+    const auto add = [&](uint64_t tag) {
+      frame.set_tag(tag);
+      (seed += frame.SerializeAsString()) += kFrameBreak;
+      frame.Clear();
+    };
+    ByteCursor chunks;
+    wire::EncodeJob(jobs[i], &chunks, frame.mutable_job());
+    add(1);
+    wire::EncodeJob(jobs[i], nullptr, frame.mutable_job());
+    add(2);
+    while (chunks.remaining() > 0) {
+      wire::EncodeChunk(chunks, 100, frame.mutable_chunk());
+      add(1);
+    }
+    frame.mutable_cancel();
+    add(2);
+    if (i % 2 == 0) seed.resize(seed.size() - kFrameBreak.size());
+  }
+  return seeds;
+}
+
+}  // namespace
+
+FuzzTarget JobTarget() { return {"job", RunRequest, RequestSeeds}; }
+FuzzTarget StreamTarget() { return {"stream", RunStream, StreamSeeds}; }
+
+}  // namespace linalgd::test
