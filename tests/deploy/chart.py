@@ -1,0 +1,35 @@
+"""Renders the Helm chart."""
+
+import yaml
+
+from deploy.programs import DEPLOY, run
+
+CHART = DEPLOY / "helm/linalgd"
+
+SECURED = [
+    "--set=tls.secretName=server,tls.clientCaSecretName=clients,tokens.secretName=tokens",
+    "--set=preload.volume.persistentVolumeClaim.claimName=factors",
+    "--set=flags.store-bytes=64MiB",
+    "--set-json=flags.queue-bytes=50000000",
+]
+MONITORED = [
+    "--set=monitoring.serviceMonitor=true,monitoring.labels.release=prometheus",
+    f"--set-file=monitoring.rules={DEPLOY}/prometheus/rules.yml",
+    f"--set-file=monitoring.dashboard={DEPLOY}/grafana/dashboards/linalgd.json",
+]
+SCALED = ["--set=autoscaling.enabled=true,image.pullSecrets={registry},service.type=LoadBalancer"]
+ASCEND = [f"--values={CHART}/values-ascend.yaml"]
+
+
+def manifest(*options, release="demo", namespace="restricted"):
+    return run("helm", "template", release, CHART, f"--namespace={namespace}", *options)
+
+
+def objects(*options):
+    """As {"Kind/name": object}."""
+    documents = filter(None, yaml.safe_load_all(manifest(*options)))
+    return {f"{each['kind']}/{each['metadata']['name']}": each for each in documents}
+
+
+def pod(*options):
+    return objects(*options)["Deployment/demo-linalgd"]["spec"]["template"]

@@ -1,0 +1,107 @@
+"""The real server runs on the arguments, volumes and probes of the chart's pod."""
+
+import re
+import urllib.request
+
+import numpy as np
+import pytest
+
+import linalgd
+from deploy.chart import ASCEND, SECURED, pod
+from deploy.programs import run
+from support.ascend import stand_in
+from support.server import HANG_SECONDS, Server
+
+pytestmark = pytest.mark.full
+
+FACTOR = np.float32([[2, 0, 0], [1, 3, 0], [4, 5, 8]])
+
+
+def server_of(spec, root, sources=None, env=None):
+    """Does a kubelet's work under `root`. `sources` has the files of each Secret and claim."""
+    (container,) = spec["containers"]
+    volumes = {volume["name"]: volume for volume in spec["volumes"] or []}
+    for mount in container["volumeMounts"] or []:
+        folder = root / mount["mountPath"].lstrip("/")
+        folder.mkdir(parents=True)
+        match volumes[mount["name"]]:
+            case {"secret": {"secretName": name, "items": items}}:
+                for item in items:
+                    (folder / item["path"]).symlink_to(sources[name][item["key"]])
+            case {"persistentVolumeClaim": {"claimName": name}}:
+                for file_name, file in sources[name].items():
+                    (folder / file_name).symlink_to(file)
+
+    ports = {port["name"]: port["containerPort"] for port in container["ports"]}
+    assert f"--listen=0.0.0.0:{ports['grpc']}" in container["args"]
+    assert f"--http-listen=0.0.0.0:{ports['http']}" in container["args"]
+    on_loopback = [re.sub(r"=0\.0\.0\.0:\d+", "=127.0.0.1:0", flag) for flag in container["args"]]
+    return Server(*(flag.replace("=/", f"={root}/") for flag in on_loopback), env=env)
+
+
+def assert_probes_pass(spec, server):
+    for kind in ("startupProbe", "livenessProbe", "readinessProbe"):
+        probe = spec["containers"][0][kind]["httpGet"]
+        assert probe["port"] == "http"
+        with urllib.request.urlopen(server.http_url + probe["path"], timeout=HANG_SECONDS) as reply:
+            assert reply.read().startswith(b"ok\n")
+
+
+def self_signed(folder, name):
+    cert, key = folder / f"{name}.crt", folder / f"{name}.key"
+    subject = ["-subj", f"/CN={name}", "-addext", "subjectAltName=IP:127.0.0.1"]
+    run(
+        "openssl",
+        "req",
+        "-x509",
+        "-newkey=rsa:2048",
+        "-noenc",
+        *subject,
+        "-out",
+        cert,
+        "-keyout",
+        key,
+    )
+    return cert, key
+
+
+@pytest.mark.parametrize(
+    ("options", "env", "device"),
+    [([], {}, "cpu"), (ASCEND, stand_in(devices=1), "ascend:0")],
+    ids=["defaults", "ascend"],
+)
+def test_a_plain_pod(tmp_path, options, env, device):
+    spec = pod(*options)["spec"]
+    with server_of(spec, tmp_path, env=env) as server, linalgd.connect(server.address) as client:
+        assert_probes_pass(spec, server)
+        assert client.solve_triangular(FACTOR, [2, 7, 38], lower=True).tolist() == [1, 2, 3]
+        assert server.metrics()[f'linalgd_device_busy_seconds_total{{device="{device}"}}'] > 0
+
+
+def test_a_pod_with_mutual_tls_tokens_and_preloaded_tensors(tmp_path):
+    server_cert, server_key = self_signed(tmp_path, "server")
+    client_cert, client_key = self_signed(tmp_path, "client")
+    (tmp_path / "tokens").write_text("a-token-for-the-chart\n")
+    np.save(tmp_path / "factor.npy", FACTOR)
+    sources = {
+        "server": {"tls.crt": server_cert, "tls.key": server_key},
+        "clients": {"ca.crt": client_cert},
+        "tokens": {"tokens": tmp_path / "tokens"},
+        "factors": {"factor.npy": tmp_path / "factor.npy"},
+    }
+    spec = pod(*SECURED)["spec"]
+    with server_of(spec, tmp_path / "root", sources) as server:
+        assert_probes_pass(spec, server)
+        identity = {"cert": client_cert, "key": client_key}
+        token = {"token": "a-token-for-the-chart"}
+        with linalgd.connect(server.address, ca=server_cert, **identity, **token) as client:
+            x = client.solve_triangular(client.named("factor"), np.float32([2, 7, 38]), lower=True)
+            assert x.tolist() == [1, 2, 3]
+            limits = client.info().limits
+            assert (limits["store_bytes"], limits["queue_bytes"]) == (64 << 20, 50_000_000)
+        for too_little in (identity, token):
+            with (
+                linalgd.connect(server.address, ca=server_cert, timeout=1, **too_little) as client,
+                pytest.raises(linalgd.Error),
+            ):
+                client.info()
