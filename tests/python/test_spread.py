@@ -14,7 +14,9 @@ def misses(replicas):
     return sum(metric_sum(replica, "jobs_total", code="NOT_FOUND") for replica in replicas)
 
 
-@pytest.mark.parametrize("count", [2, 3, 4, pytest.param(8, marks=pytest.mark.full)])
+@pytest.mark.parametrize(
+    "count", [3, *(pytest.param(n, marks=pytest.mark.full) for n in (2, 4, 8))]
+)
 def test_the_misses_end_and_every_replica_takes_its_turn(serve, connect, tmp_path, count):
     replicas = [serve() for _ in range(count)]
     with haproxy(tmp_path, replicas, balance="roundrobin") as address:

@@ -13,10 +13,7 @@ from weakref import WeakKeyDictionary
 from linalgd._graph import Handle, Request
 from linalgd._plan import Plan
 
-# A run follows the repair of the same number. A store that is merely too small thus costs at most
-# two early uploads for each needed one, and none after the last run.
-_RUNS = (2, 4, 8, 16, 32, 64)
-_USES_TO_FORGET = _RUNS[-1]
+_MOST_REPLICAS = 64  # So the longest run, and the most uses between two misses of one streak.
 
 
 @dataclass
@@ -39,8 +36,10 @@ class Spread:
                 streak = self._streaks.setdefault(handle, _Streak())
                 streak.repairs += 1
                 streak.uses_since_repair = 0
-                if streak.repairs in _RUNS:
-                    streak.run_left = streak.repairs
+                # At 2, 4, 8 and so on, so that a store that is merely too small costs fewer than
+                # two early uploads for each needed one.
+                if streak.repairs > 1 and streak.repairs.bit_count() == 1:
+                    streak.run_left = min(streak.repairs, _MOST_REPLICAS)
 
     def early_repair(self, request: Request, plan: Plan) -> Plan | None:
         """A plan to try ahead of `plan`, if one of its handles is in a run."""
@@ -67,6 +66,6 @@ class Spread:
             streak.run_left -= 1
             return True
         streak.uses_since_repair += 1
-        if streak.uses_since_repair > _USES_TO_FORGET:
+        if streak.uses_since_repair > _MOST_REPLICAS:
             del self._streaks[handle]
         return False
