@@ -9,8 +9,8 @@ from support.server import BIN_DIR, HANG_SECONDS, environment
 class Linalgctl:
     """Commands are words separated by spaces, and run in `folder`."""
 
-    def __init__(self, address, folder):
-        self._env = environment({"LINALGD_SERVER": address})
+    def __init__(self, address, folder, env=None):
+        self._env = environment({"LINALGD_SERVER": address} | (env or {}))
         self._folder = folder
 
     def run(self, command, stdin=b""):

@@ -14,13 +14,17 @@ from support.stream import Stream
 class Stub:
     """Has every RPC of the server as a method of the same name, such as `stub.Execute(job)`."""
 
-    def __init__(self, address, options=()):
-        own_connection = ("grpc.use_local_subchannel_pool", 1)
-        self.channel = grpc.insecure_channel(address, [own_connection, *options])
+    def __init__(self, address, options=(), *, tls=None, metadata=None):
+        options = [("grpc.use_local_subchannel_pool", 1), *options]  # A connection of its own.
+        if tls:
+            self.channel = grpc.secure_channel(address, tls, options)
+        else:
+            self.channel = grpc.insecure_channel(address, options)
         for module in (pb, health_pb, reflection_pb):
             for service in module.DESCRIPTOR.services_by_name.values():
                 for method in service.methods:
-                    setattr(self, method.name, partial(self._bind(method), timeout=HANG_SECONDS))
+                    call = partial(self._bind(method), timeout=HANG_SECONDS, metadata=metadata)
+                    setattr(self, method.name, call)
 
     def __enter__(self):
         return self
@@ -34,7 +38,7 @@ class Stub:
 
     def submit(self, job, timeout=HANG_SECONDS):
         """Starts an Execute call and returns its future."""
-        return self.Execute.func.future(job, timeout=timeout)
+        return self.Execute.func.future(job, **self.Execute.keywords | {"timeout": timeout})
 
     def put(self, x):
         return self.Execute(put_job(x)).kept[0].id
@@ -51,12 +55,12 @@ class Stub:
     def stream(self, timeout=HANG_SECONDS):
         return Stream(partial(self.ExecuteStream, timeout=timeout))
 
-    def raw_stream(self):
+    def raw_stream(self, timeout=HANG_SECONDS):
         """A stream whose requests are bytes, sent as they are."""
         call = self.channel.stream_stream(
             "/linalgd.v1.Linalg/ExecuteStream", response_deserializer=pb.StreamResponse.FromString
         )
-        return Stream(partial(call, timeout=HANG_SECONDS))
+        return Stream(partial(call, timeout=timeout))
 
     def raw_call(self, method, request):
         call = self.channel.unary_unary(f"/linalgd.v1.Linalg/{method}")
