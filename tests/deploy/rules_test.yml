@@ -1,0 +1,156 @@
+# For `promtool test rules`. Each alert is shown a case that must fire, a near miss that must not,
+# and a moment before it has lasted long enough.
+rule_files: [../../deploy/prometheus/rules.yml]
+evaluation_interval: 1m
+
+tests:
+  - name: replicas that do not answer
+    interval: 1m
+    input_series:
+      - {series: 'up{job="linalgd-dead", instance="a"}', values: 0x30}
+      - {series: 'up{job="linalgd-dead", instance="b"}', values: 0x30}
+      - {series: 'up{job="linalgd-limping", instance="c"}', values: 0x30}
+      - {series: 'up{job="linalgd-limping", instance="d"}', values: 1x30}
+      - {series: 'up{job="linalgd-gone", instance="e"}', values: 1x5 stale}
+      - {series: 'up{job="linalgd-rolled", instance="old"}', values: 1x5 stale}
+      - {series: 'up{job="linalgd-rolled", instance="new"}', values: _x5 0 1x30}
+      - {series: 'up{job="another-service", instance="f"}', values: 0x30}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: LinalgdDown}
+      - eval_time: 10m
+        alertname: LinalgdDown
+        exp_alerts:
+          - exp_labels: {severity: critical, job: linalgd-dead}
+            exp_annotations: {summary: No replica of linalgd-dead answers.}
+          - exp_labels: {severity: critical, job: linalgd-gone}
+            exp_annotations: {summary: No replica of linalgd-gone answers.}
+      - {eval_time: 4m, alertname: LinalgdReplicaDown}
+      - eval_time: 10m
+        alertname: LinalgdReplicaDown
+        exp_alerts:
+          - exp_labels: {severity: warning, job: linalgd-limping, instance: c}
+            exp_annotations: {summary: Replica c of linalgd-limping does not answer.}
+
+  - name: restarts and lost devices
+    interval: 1m
+    input_series:
+      - {series: 'process_start_time_seconds{job="linalgd", instance="a"}', values: 1 2 3 4x40}
+      - {series: 'process_start_time_seconds{job="linalgd", instance="b"}', values: 1 2 3x40}
+      - {series: 'process_start_time_seconds{job="another-service"}', values: 1+1x40}
+      - {series: 'linalgd_device_up{job="linalgd", instance="a", device="ascend:0"}', values: 1x9}
+      - {series: 'linalgd_device_up{job="linalgd", instance="a", device="ascend:1"}', values: 1 0x9}
+    alert_rule_test:
+      - eval_time: 5m
+        alertname: LinalgdRestarting
+        exp_alerts:
+          - exp_labels: {severity: warning, job: linalgd, instance: a}
+            exp_annotations: {summary: Replica a restarted 3 times in 30 minutes.}
+      - {eval_time: 35m, alertname: LinalgdRestarting}
+      - {eval_time: 1m, alertname: LinalgdDeviceDown}
+      - eval_time: 3m
+        alertname: LinalgdDeviceDown
+        exp_alerts:
+          - exp_labels: {severity: warning, job: linalgd, instance: a, device: "ascend:1"}
+            exp_annotations: {summary: "Device ascend:1 of a has left service."}
+
+  - name: failures are not confused with overload, draining or mistakes
+    interval: 1m
+    input_series:
+      - {series: 'linalgd_jobs_total{job="faulty", code="OK"}', values: 0+5640x30}
+      - {series: 'linalgd_jobs_total{job="faulty", code="INTERNAL"}', values: 0+60x30}
+      - {series: 'linalgd_jobs_total{job="faulty", code="UNAVAILABLE"}', values: 0+120x30}
+      - {series: 'linalgd_jobs_total{job="faulty", code="DEADLINE_EXCEEDED"}', values: 0+180x30}
+      - {series: 'linalgd_rejected_total{job="faulty", reason="QUEUE_FULL"}', values: 0+30x30}
+      - {series: 'linalgd_jobs_total{job="busy", code="OK"}', values: 0+3000x30}
+      - {series: 'linalgd_jobs_total{job="busy", code="INTERNAL"}', values: 0+30x30}
+      - {series: 'linalgd_jobs_total{job="busy", code="INVALID_ARGUMENT"}', values: 0+1170x30}
+      - {series: 'linalgd_jobs_total{job="busy", code="UNAVAILABLE"}', values: 0+1800x30}
+      - {series: 'linalgd_rejected_total{job="busy", reason="QUEUE_FULL"}', values: 0+1200x30}
+      - {series: 'linalgd_rejected_total{job="busy", reason="DRAINING"}', values: 0+600x30}
+      - {series: 'linalgd_jobs_total{job="idle", code="OK"}', values: 7x30}
+      - {series: 'linalgd_jobs_total{job="idle", code="INTERNAL"}', values: 7x30}
+      - {series: 'linalgd_rejected_total{job="idle", reason="QUEUE_FULL"}', values: 0x30}
+    promql_expr_test:
+      - expr: round(job:linalgd_jobs:rate5m)
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{job="faulty"}', value: 100}
+          - {labels: '{job="busy"}', value: 100}
+          - {labels: '{job="idle"}', value: 0}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: LinalgdJobsFailing}
+      - eval_time: 20m
+        alertname: LinalgdJobsFailing
+        exp_alerts:
+          - exp_labels: {severity: critical, job: faulty}
+            exp_annotations: {summary: faulty fails 5.5% of its jobs.}
+      - {eval_time: 9m, alertname: LinalgdOverloaded}
+      - eval_time: 20m
+        alertname: LinalgdOverloaded
+        exp_alerts:
+          - exp_labels: {severity: warning, job: busy}
+            exp_annotations: {summary: busy has no room for 20% of its jobs.}
+
+  - name: percentiles are over all replicas
+    interval: 1m
+    input_series:
+      - {series: 'linalgd_queue_duration_seconds_bucket{job="slow", instance="a", le="0.25"}', values: 0+98x30}
+      - {series: 'linalgd_queue_duration_seconds_bucket{job="slow", instance="a", le="0.5"}', values: 0+98x30}
+      - {series: 'linalgd_queue_duration_seconds_bucket{job="slow", instance="a", le="+Inf"}', values: 0+98x30}
+      - {series: 'linalgd_queue_duration_seconds_bucket{job="slow", instance="b", le="0.25"}', values: 0x30}
+      - {series: 'linalgd_queue_duration_seconds_bucket{job="slow", instance="b", le="0.5"}', values: 0+2x30}
+      - {series: 'linalgd_queue_duration_seconds_bucket{job="slow", instance="b", le="+Inf"}', values: 0+2x30}
+      - {series: 'linalgd_queue_duration_seconds_bucket{job="quick", le="0.25"}', values: 0+995x30}
+      - {series: 'linalgd_queue_duration_seconds_bucket{job="quick", le="0.5"}', values: 0+1000x30}
+      - {series: 'linalgd_queue_duration_seconds_bucket{job="quick", le="+Inf"}', values: 0+1000x30}
+      - {series: 'linalgd_job_duration_seconds_bucket{job="slow", op="argmin", le="1"}', values: 0+100x30}
+      - {series: 'linalgd_job_duration_seconds_bucket{job="slow", op="argmin", le="+Inf"}', values: 0+100x30}
+      - {series: 'linalgd_job_duration_seconds_bucket{job="slow", op="unused", le="1"}', values: 0x30}
+      - {series: 'linalgd_job_duration_seconds_bucket{job="slow", op="unused", le="+Inf"}', values: 0x30}
+    promql_expr_test:
+      - expr: round(1000 * job_op:linalgd_job_duration_seconds:p99_5m)
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{job="slow", op="argmin"}', value: 990}
+    alert_rule_test:
+      - {eval_time: 14m, alertname: LinalgdQueueSlow}
+      - eval_time: 20m
+        alertname: LinalgdQueueSlow
+        exp_alerts:
+          - exp_labels: {severity: warning, job: slow}
+            exp_annotations: {summary: One job in 100 waits 375ms for a worker of slow.}
+
+  - name: thrashing takes both misses and evictions
+    interval: 1m
+    input_series:
+      - {series: 'linalgd_store_lookups_total{job="small", result="hit"}', values: 0+90x30}
+      - {series: 'linalgd_store_lookups_total{job="small", result="miss"}', values: 0+10x30}
+      - {series: 'linalgd_store_evictions_total{job="small"}', values: 0+10x30}
+      - {series: 'linalgd_store_lookups_total{job="cold", result="hit"}', values: 0+90x30}
+      - {series: 'linalgd_store_lookups_total{job="cold", result="miss"}', values: 0+10x30}
+      - {series: 'linalgd_store_evictions_total{job="cold"}', values: 0x30}
+      - {series: 'linalgd_store_lookups_total{job="full", result="hit"}', values: 0+96x30}
+      - {series: 'linalgd_store_lookups_total{job="full", result="miss"}', values: 0+4x30}
+      - {series: 'linalgd_store_evictions_total{job="full"}', values: 0+10x30}
+    alert_rule_test:
+      - {eval_time: 14m, alertname: LinalgdStoreThrashing}
+      - eval_time: 20m
+        alertname: LinalgdStoreThrashing
+        exp_alerts:
+          - exp_labels: {severity: warning, job: small}
+            exp_annotations: {summary: The store of small misses 10% of lookups.}
+
+  - name: fallbacks
+    interval: 1m
+    input_series:
+      - {series: 'linalgd_jobs_total{job="doubles", code="OK"}', values: 0+100x40}
+      - {series: 'linalgd_fallback_jobs_total{job="doubles"}', values: 0+75x40}
+      - {series: 'linalgd_jobs_total{job="singles", code="OK"}', values: 0+100x40}
+      - {series: 'linalgd_fallback_jobs_total{job="singles"}', values: 0+45x40}
+    alert_rule_test:
+      - {eval_time: 29m, alertname: LinalgdFallingBack}
+      - eval_time: 35m
+        alertname: LinalgdFallingBack
+        exp_alerts:
+          - exp_labels: {severity: info, job: doubles}
+            exp_annotations: {summary: doubles runs 75% of its jobs off the NPUs.}
