@@ -8,8 +8,8 @@ import pytest
 
 import linalgd
 from deploy.chart import ASCEND, SECURED, pod
-from deploy.programs import run
 from support.ascend import stand_in
+from support.certificates import Authority
 from support.server import HANG_SECONDS, Server
 
 pytestmark = pytest.mark.full
@@ -47,24 +47,6 @@ def assert_probes_pass(spec, server):
             assert reply.read().startswith(b"ok\n")
 
 
-def self_signed(folder, name):
-    cert, key = folder / f"{name}.crt", folder / f"{name}.key"
-    subject = ["-subj", f"/CN={name}", "-addext", "subjectAltName=IP:127.0.0.1"]
-    run(
-        "openssl",
-        "req",
-        "-x509",
-        "-newkey=rsa:2048",
-        "-noenc",
-        *subject,
-        "-out",
-        cert,
-        "-keyout",
-        key,
-    )
-    return cert, key
-
-
 @pytest.mark.parametrize(
     ("options", "env", "device"),
     [([], {}, "cpu"), (ASCEND, stand_in(devices=1), "ascend:0")],
@@ -79,13 +61,14 @@ def test_a_plain_pod(tmp_path, options, env, device):
 
 
 def test_a_pod_with_mutual_tls_tokens_and_preloaded_tensors(tmp_path):
-    server_cert, server_key = self_signed(tmp_path, "server")
-    client_cert, client_key = self_signed(tmp_path, "client")
+    servers, clients = Authority(tmp_path, "servers"), Authority(tmp_path, "clients")
+    server_cert, server_key = servers.issue("pod")
+    client_cert, client_key = clients.issue("caller")
     (tmp_path / "tokens").write_text("a-token-for-the-chart\n")
     np.save(tmp_path / "factor.npy", FACTOR)
     sources = {
         "server": {"tls.crt": server_cert, "tls.key": server_key},
-        "clients": {"ca.crt": client_cert},
+        "clients": {"ca.crt": clients.cert},
         "tokens": {"tokens": tmp_path / "tokens"},
         "factors": {"factor.npy": tmp_path / "factor.npy"},
     }
@@ -94,14 +77,14 @@ def test_a_pod_with_mutual_tls_tokens_and_preloaded_tensors(tmp_path):
         assert_probes_pass(spec, server)
         identity = {"cert": client_cert, "key": client_key}
         token = {"token": "a-token-for-the-chart"}
-        with linalgd.connect(server.address, ca=server_cert, **identity, **token) as client:
+        with linalgd.connect(server.address, ca=servers.cert, **identity, **token) as client:
             x = client.solve_triangular(client.named("factor"), np.float32([2, 7, 38]), lower=True)
             assert x.tolist() == [1, 2, 3]
             limits = client.info().limits
             assert (limits["store_bytes"], limits["queue_bytes"]) == (64 << 20, 50_000_000)
         for too_little in (identity, token):
             with (
-                linalgd.connect(server.address, ca=server_cert, timeout=1, **too_little) as client,
+                linalgd.connect(server.address, ca=servers.cert, timeout=1, **too_little) as client,
                 pytest.raises(linalgd.Error),
             ):
                 client.info()
