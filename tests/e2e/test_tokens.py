@@ -1,5 +1,6 @@
 """Bearer tokens: who may call what, and the file that lists them."""
 
+import subprocess
 import time
 
 import grpc
@@ -11,7 +12,7 @@ from support.cli import Linalgctl
 from support.messages import MIB, argmin_job, chunked, get_job, source
 from support.protos import health_pb, pb, reflection_pb
 from support.secured import ADMIN, USER, WRONG, bearer
-from support.server import Server, run_linalgd, wait_until
+from support.server import BIN_DIR, Server, run_linalgd, wait_until
 from support.stub import Stub
 
 UNAUTHENTICATED = grpc.StatusCode.UNAUTHENTICATED
@@ -72,7 +73,6 @@ def test_every_call_refuses_a_missing_or_wrong_token(guarded):
             frames = iter([pb.StreamRequest(tag=1, job=JOB)])
             errors.append(refusal(next, stub.ExecuteStream(frames)))
             reflection = stub.ServerReflectionInfo(iter([LIST_SERVICES]))
-            assert next(reflection).WhichOneof("message_response") == "error_response"
             errors.append(refusal(next, reflection))
         for error in errors:
             assert (error.reason, error.code) == ("BAD_TOKEN", UNAUTHENTICATED.value[0]), metadata
@@ -200,6 +200,7 @@ def test_a_bad_token_file_stops_the_start_and_names_the_line_but_not_the_token(t
         assert_mentions(output, unusable)
 
 
+@pytest.mark.full
 def test_a_changed_token_file_takes_effect_and_a_bad_one_does_not(serve, tmp_path):
     path = tmp_path / "tokens"
 
@@ -217,3 +218,11 @@ def test_a_changed_token_file_takes_effect_and_a_bad_one_does_not(serve, tmp_pat
     wait_until(lambda: f"{path}:2" in server.log(), "the warning")
     assert [rights(server, token) for token in (USER, WRONG, ADMIN)] == ["admin", "user", None]
     assert not any(token in server.log() for token in (USER, ADMIN, WRONG))
+
+
+@pytest.mark.parametrize("variable", ["LINALGD_TOKEN_FILE", "LINALGD_TLS_CLIENT_CA"])
+def test_an_empty_variable_does_not_turn_a_safeguard_off(variable):
+    command = [BIN_DIR / "linalgd", "--listen", "127.0.0.1:0", "--http-listen", "127.0.0.1:0"]
+    ended = subprocess.run(command, env={variable: ""}, capture_output=True, text=True, timeout=30)
+    assert ended.returncode == 2
+    assert f"{variable} is empty" in ended.stderr

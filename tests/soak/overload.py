@@ -1,6 +1,6 @@
 """Finds a server's peak rate, then offers it ten times that, with its store full."""
 
-import itertools
+import os
 import time
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
@@ -12,7 +12,9 @@ import numpy as np
 from soak.findings import Findings, expect
 from soak.jobs import numbers
 from support.checks import memory_bytes, wait_for_idle
+from support.http2 import Http2Client, framed
 from support.messages import MIB, job, step, to_array
+from support.process import cpu_seconds
 from support.protos import pb
 from support.server import HANG_SECONDS, Server
 from support.stub import Stub
@@ -26,7 +28,7 @@ _DEPTHS = (1, 2, 4)  # Jobs in flight on each connection, in the search for the 
 
 
 class Products:
-    """Jobs that are heavy to run and light to send, since the load shares the server's cores.
+    """Jobs that are heavy to run and light to send, so that Python can offer ten times the peak.
 
     Each puts 8 rows of its own into a resident matrix, multiplies by that matrix, and sums.
     """
@@ -62,42 +64,57 @@ class Tally(NamedTuple):
     refusal_seconds: list
 
 
+class Connection:
+    """One stream, sent without gRPC's Python library, to save processor time."""
+
+    def __init__(self, client, products):
+        self._client, self._products = client, products
+        self._call = client.start("ExecuteStream")
+        self._last_heard = time.monotonic()
+        self.sent = self.answered = 0
+
+    def send(self):
+        self._client.send(self._call, framed(self._products.frame(self.sent)))
+        self.sent += 1
+
+    def replies(self, seconds):
+        messages = self._client.receive(self._call, seconds)
+        if messages:
+            self._last_heard = time.monotonic()
+        expect(time.monotonic() < self._last_heard + HANG_SECONDS, "a job had no answer")
+        self.answered += len(messages)
+        return map(pb.StreamResponse.FromString, messages)
+
+
 def _closed_loop(server, products, seconds, depth):
     """Returns how many jobs were done in time."""
-    with Stub(server.address) as stub, stub.raw_stream(seconds + HANG_SECONDS) as stream:
-        end = time.monotonic() + seconds
-        stream.send_frames(map(products.frame, range(depth)))
-        for done in itertools.count():
-            products.check(next(stream.call))
-            if time.monotonic() > end:
-                return done
-            stream.send_frames([products.frame(depth + done)])
+    with Http2Client(server.address) as client:
+        connection, end = Connection(client, products), time.monotonic() + seconds
+        while (left := end - time.monotonic()) > 0:
+            while connection.sent < connection.answered + depth:
+                connection.send()
+            for reply in connection.replies(left):
+                products.check(reply)
+    return connection.answered
 
 
 def _open_loop(server, products, seconds, rate):
-    start, done, late, refusal_seconds = time.monotonic(), 0, 0, []
-
-    def frames():
-        for tag in itertools.count():
-            time.sleep(max(start + tag / rate - time.monotonic(), 0))
-            if time.monotonic() > start + seconds:
-                return
-            yield products.frame(tag)
-
-    with Stub(server.address) as stub, stub.raw_stream(seconds + HANG_SECONDS) as stream:
-        stream.send_frames(frames())
-        stream.half_close()
-        for reply in stream.call:
-            elapsed = time.monotonic() - start
-            if reply.error.reason == "QUEUE_FULL":
-                # From when it was due, so that a server that reads slowly is not flattered.
-                refusal_seconds.append(elapsed - reply.tag / rate)
-            else:
-                products.check(reply)
-                done += elapsed <= seconds
-                late += elapsed > seconds
-    expect(done + late + len(refusal_seconds) == stream.frames_sent, "a job had no answer")
-    return Tally(stream.frames_sent, done, refusal_seconds)
+    done, refusal_seconds = 0, []
+    with Http2Client(server.address) as client:
+        connection, start = Connection(client, products), time.monotonic()
+        while (now := time.monotonic() - start) < seconds or connection.answered < connection.sent:
+            if connection.sent / rate <= now < seconds:
+                connection.send()
+            pause = max(connection.sent / rate - now, 0) if now < seconds else 1
+            for reply in connection.replies(pause):
+                now = time.monotonic() - start
+                if reply.error.reason == "QUEUE_FULL":
+                    # From when it was due, so that a server that reads slowly is not flattered.
+                    refusal_seconds.append(now - reply.tag / rate)
+                else:
+                    products.check(reply)
+                    done += now <= seconds
+    return Tally(connection.sent, done, refusal_seconds)
 
 
 def _fill_store(stub):
@@ -115,9 +132,20 @@ def _is_ready(server):
     return True
 
 
+def _start_on_own_cores(stack, budget):
+    """Gives the server half the cores and the load the rest, as if it came from another machine."""
+    cores = sorted(os.sched_getaffinity(0))
+    stack.callback(os.sched_setaffinity, 0, cores)
+    half = len(cores) // 2
+    os.sched_setaffinity(0, cores[half:])
+    server = stack.enter_context(Server("--memory-bytes", budget))
+    os.sched_setaffinity(0, cores[:half] or cores)
+    return server
+
+
 def run(seconds=SECONDS, budget=1024 * MIB, order=1024):
     with ExitStack() as stack:
-        server = stack.enter_context(Server("--memory-bytes", budget))
+        server = _start_on_own_cores(stack, budget)
         stub = stack.enter_context(Stub(server.address))
         pool = stack.enter_context(ThreadPoolExecutor(_CONNECTIONS))
         memory_at_start = memory_bytes(server, "VmRSS")
@@ -135,12 +163,16 @@ def run(seconds=SECONDS, budget=1024 * MIB, order=1024):
         if not peak:
             raise TimeoutError(f"no job was done in {trial_seconds:g} s; give it more time")
 
+        cpu_before = np.array([cpu_seconds(server), time.process_time()])
         loops = on_each_connection(_open_loop, seconds, _AIM * peak / _CONNECTIONS)
         probes = []
         while not all(loop.done() for loop in loops):
             probes.append(_is_ready(server))
             time.sleep(0.2)
         tallies = [loop.result() for loop in loops]
+        server_cores, own_cores = (
+            [cpu_seconds(server), time.process_time()] - cpu_before
+        ) / seconds
         wait_for_idle(server)
         growth = memory_bytes(server, "VmHWM") - memory_at_start
 
@@ -154,6 +186,7 @@ def run(seconds=SECONDS, budget=1024 * MIB, order=1024):
         f"completed  {done:7.1f} jobs/s: {done / peak:.0%} of the peak",
         f"refused    {len(waits)} jobs with QUEUE_FULL, after {p50:.1f} ms (p50), {p99:.1f} (p99)",
         f"memory     grew by {growth / MIB:.0f} MiB at most, of a budget of {budget / MIB:.0f} MiB",
+        f"cores      {server_cores:.2f} for the server, {own_cores:.2f} for sending its load",
         f"ready      at {sum(probes)} of {len(probes)} probes",
     ]
     targets = {

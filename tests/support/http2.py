@@ -1,10 +1,13 @@
 """Just enough HTTP/2 to be the unreliable client that gRPC's own library never is.
 
-It can stop in the middle of a message, and it never makes room for more than 64 KiB of replies.
+It can stop in the middle of a message, and has room for only 64 KiB of replies that it has not
+been asked to receive. It is also a cheap way to send load.
 """
 
+import select
 import socket
 import struct
+from collections import defaultdict
 
 from support.server import HANG_SECONDS
 
@@ -28,12 +31,13 @@ class Http2Client:
         host, port = address.rsplit(":", 1)
         self._socket = socket.create_connection((host, int(port)), HANG_SECONDS)
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        self._input = self._socket.makefile("rb")
+        self._input = bytearray()
         self._initial_window = _DEFAULT_WINDOW
         # Window updates received, less bytes sent.
         self._credit = {_CONNECTION: 0}
+        self._taken = defaultdict(int)  # Bytes received that the server has yet to hear of.
         self._pinging = False
-        self.replying = set()  # The calls whose reply has begun.
+        self.replying = defaultdict(bytearray)  # The unreceived bytes of each reply that has begun.
         self.ended = set()  # The calls that the server has finished or reset.
         self._socket.sendall(_PREFACE)
         self._write(_SETTINGS, 0, _CONNECTION, b"")
@@ -44,7 +48,6 @@ class Http2Client:
     def __exit__(self, *exception):
         """Drops the connection with a TCP reset, as when a client is killed."""
         self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
-        self._input.close()
         self._socket.close()
 
     def start(self, method):
@@ -88,6 +91,23 @@ class Http2Client:
         self._write(_DATA, _END_STREAM, call, b"")
         return call
 
+    def receive(self, call, seconds):
+        """Returns the small messages that have come, after waiting up to `seconds` for a frame."""
+        unread, messages = self.replying[call], []
+        if self._input or select.select([self._socket], [], [], 0 if unread else seconds)[0]:
+            self._read_frame()
+            while self._input:
+                self._read_frame()
+        while len(unread) >= 5 and len(unread) >= (end := 5 + int.from_bytes(unread[1:5], "big")):
+            messages.append(bytes(unread[5:end]))
+            del unread[:end]
+            self._taken[call] += end
+        if self._taken[call] > _FRAME_BYTES:
+            room = struct.pack(">I", self._taken.pop(call))
+            self._write(_WINDOW_UPDATE, 0, _CONNECTION, room)
+            self._write(_WINDOW_UPDATE, 0, call, room)
+        return messages
+
     def ping(self):
         """Returns once the server has read all that was sent."""
         self._pinging = True
@@ -102,12 +122,19 @@ class Http2Client:
         header = len(payload).to_bytes(3, "big") + struct.pack(">BBI", kind, flags, call)
         self._socket.sendall(header + payload)
 
+    def _read(self, size):
+        while len(self._input) < size:
+            if not (more := self._socket.recv(_DEFAULT_WINDOW)):
+                raise ConnectionResetError("the server closed the connection")
+            self._input += more
+        data = bytes(self._input[:size])
+        del self._input[:size]
+        return data
+
     def _read_frame(self):
-        header = self._input.read(9)
-        if not header:
-            raise ConnectionResetError("the server closed the connection")
+        header = self._read(9)
         kind, flags, call = struct.unpack(">BBI", header[3:])
-        payload = self._input.read(int.from_bytes(header[:3], "big"))
+        payload = self._read(int.from_bytes(header[:3], "big"))
         if kind == _SETTINGS and not flags & _ACK:
             settings = dict(struct.iter_unpack(">HI", payload))
             self._initial_window = settings.get(_INITIAL_WINDOW_SETTING, self._initial_window)
@@ -119,6 +146,6 @@ class Http2Client:
         elif kind == _WINDOW_UPDATE:
             self._credit[call] += int.from_bytes(payload, "big")
         elif kind == _DATA:
-            self.replying.add(call)
+            self.replying[call] += payload
         elif kind == _RESET or (kind == _HEADERS and flags & _END_STREAM):
             self.ended.add(call)

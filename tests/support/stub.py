@@ -55,12 +55,12 @@ class Stub:
     def stream(self, timeout=HANG_SECONDS):
         return Stream(partial(self.ExecuteStream, timeout=timeout))
 
-    def raw_stream(self, timeout=HANG_SECONDS):
+    def raw_stream(self):
         """A stream whose requests are bytes, sent as they are."""
         call = self.channel.stream_stream(
             "/linalgd.v1.Linalg/ExecuteStream", response_deserializer=pb.StreamResponse.FromString
         )
-        return Stream(partial(call, timeout=timeout))
+        return Stream(partial(call, timeout=HANG_SECONDS))
 
     def raw_call(self, method, request):
         call = self.channel.unary_unary(f"/linalgd.v1.Linalg/{method}")
