@@ -41,6 +41,15 @@ find_package(OpenSSL REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(openblas REQUIRED IMPORTED_TARGET openblas)
 
+# Much of the build's time goes on these headers. clang-tidy runs without them, so a missing include
+# is still found.
+function(linalgd_precompile target)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    target_precompile_headers(${target} PRIVATE <algorithm> <functional> <map> <mutex> <random>
+      <thread> <absl/status/statusor.h> <absl/strings/str_cat.h> ${ARGN})
+  endif()
+endfunction()
+
 add_subdirectory(core)
 add_subdirectory(kernels)
 add_subdirectory(server/engine)

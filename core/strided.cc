@@ -90,6 +90,13 @@ void StridedArray::ForEachRow(int64_t first, int64_t count, const Visit& visit) 
   }
 }
 
+int64_t StridedArray::WithinLongRun(int64_t first, int64_t count) const {
+  constexpr int64_t kLongRunBytes = 1024;
+  const bool cuts =
+      shape_.size() > 1 && strides_.back() == 1 && shape_.back() * width_ >= kLongRunBytes;
+  return cuts ? std::min(count, shape_.back() - first % shape_.back()) : count;
+}
+
 std::byte* StridedArray::Run(int64_t first, int64_t count) const {
   if (strides_.back() != 1) return nullptr;
   if (shape_.size() == 1) return data_ + first * width_;

@@ -23,6 +23,8 @@ class StridedArray {
   StridedArray(std::byte* first, int width, Shape shape, Shape strides);
 
   bool is_constant() const { return shape_.size() == 1 && strides_[0] == 0; }
+  // How many of `count` to take at once, so as to end with a row if the rows are long runs.
+  int64_t WithinLongRun(int64_t first, int64_t count) const;
   // The range's address if it is one run in memory, else null.
   std::byte* Run(int64_t first, int64_t count) const;
   void Gather(int64_t first, int64_t count, std::byte* to) const;

@@ -6,17 +6,21 @@ add_library(linalgd_ops STATIC
   ops/proofs/elementwise.cc ops/proofs/matrix.cc ops/proofs/movement.cc ops/proofs/nearest.cc
   ops/proofs/numbers.cc ops/proofs/solve.cc ops/proofs/sum.cc)
 target_link_libraries(linalgd_ops PUBLIC linalgd_core PRIVATE absl::int128)
+linalgd_precompile(linalgd_ops)
 
 # Highway compiles each kernel once for every target, so keep only those that differ in speed. All
 # have fixed-size vectors, which the kernels rely on.
 add_library(linalgd_highway INTERFACE)
 target_link_libraries(linalgd_highway INTERFACE hwy::hwy)
-target_compile_definitions(linalgd_highway INTERFACE
-  "HWY_DISABLED_TARGETS=(~(HWY_SCALAR|HWY_EMU128|HWY_SSE4|HWY_AVX2|HWY_AVX3|HWY_NEON))")
+set(simd_targets "HWY_SCALAR|HWY_EMU128|HWY_AVX2|HWY_NEON")
+if(NOT LINALGD_SANITIZE MATCHES "thread|fuzzer")  # Those look for faults that all targets share.
+  string(APPEND simd_targets "|HWY_SSE4|HWY_AVX3")
+endif()
+target_compile_definitions(linalgd_highway INTERFACE "HWY_DISABLED_TARGETS=(~(${simd_targets}))")
 
 add_library(linalgd_cpu STATIC
-  cpu/arg_extreme.cc cpu/arithmetic.cc cpu/bits.cc cpu/blas.cc cpu/blocks.cc cpu/cholesky.cc
-  cpu/converter.cc cpu/cpu_device.cc cpu/elementwise.cc cpu/extreme_scan.cc cpu/matmul.cc
+  cpu/arg_extreme.cc cpu/arithmetic.cc cpu/bits.cc cpu/blas.cc cpu/blocks.cc cpu/cast.cc
+  cpu/cholesky.cc cpu/converter.cc cpu/cpu_device.cc cpu/elementwise.cc cpu/extreme_scan.cc cpu/matmul.cc
   cpu/movement.cc cpu/nearest.cc cpu/neighbour_scan.cc cpu/rounding.cc cpu/shuffles.cc cpu/solve.cc
   cpu/spare_blocks.cc cpu/substitution.cc cpu/sum.cc cpu/thread_pool.cc cpu/transpose.cc
   cpu/widening.cc)
@@ -27,6 +31,7 @@ set_source_files_properties(cpu/arithmetic.cc cpu/shuffles.cc cpu/sum.cc cpu/wid
   PROPERTIES COMPILE_OPTIONS -ftree-vectorize)
 # Kernels read floats as integers of the same width.
 target_compile_options(linalgd_cpu PRIVATE -fno-strict-aliasing)
+linalgd_precompile(linalgd_cpu)
 
 add_library(linalgd_common STATIC common/memory_pool.cc)
 target_link_libraries(linalgd_common PUBLIC linalgd_core)

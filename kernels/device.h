@@ -7,6 +7,7 @@
 // Errors: nothing here aborts or throws. Queueing cannot fail; Synchronize reports for it.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -41,6 +42,18 @@ inline std::vector<TensorSpec> SpecsOf(std::span<const View> views) {
   return specs;
 }
 
+// Whether anyone still waits for a job. Thread-safe.
+struct Interest {
+  Clock::time_point deadline = Clock::time_point::max();
+  std::atomic<bool> cancelled{false};
+
+  absl::Status Check() const {
+    if (cancelled) return Fail(Reason::kCancelled, "the job was cancelled while it ran");
+    if (deadline == Clock::time_point::max() || Clock::now() < deadline) return absl::OkStatus();
+    return Fail(Reason::kExpired, "the job's deadline passed while it ran");
+  }
+};
+
 // One job's part of a launch. Its outputs overlap nothing.
 struct LaunchItem {
   std::vector<View> inputs;
@@ -48,6 +61,13 @@ struct LaunchItem {
   // Set by the time Synchronize returns if this item alone failed, as with a zero pivot. Its
   // outputs are then undefined, and later launches must tolerate reading them.
   absl::Status fault;
+  const Interest* interest = nullptr;
+
+  // A kernel whose work far outgrows its data asks now and then, and may stop with this as the
+  // fault.
+  absl::Status CheckWanted() const {
+    return interest != nullptr ? interest->Check() : absl::OkStatus();
+  }
 };
 
 // One operation over a batch of jobs that have passed its shape rule. The items agree in dtypes and

@@ -8,25 +8,28 @@ if(NOT httplib_FOUND)
 endif()
 
 # The RPCs' handlers, which the fuzzers drive too.
-add_library(linalgd_handlers STATIC config.cc host_limits.cc job_streams.cc log.cc outbox.cc service.cc
-  tokens.cc)
+add_library(linalgd_handlers STATIC
+  config.cc grpc_bytes.cc host_limits.cc job_streams.cc log.cc outbox.cc service.cc tokens.cc)
 target_link_libraries(linalgd_handlers
   PUBLIC linalgd_codec linalgd_cpu linalgd_engine linalgd_stubs
   PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json OpenSSL::Crypto spdlog::spdlog)
 target_compile_definitions(linalgd_handlers PUBLIC LINALGD_VERSION="${PROJECT_VERSION}")
 
+linalgd_precompile(linalgd_handlers <grpcpp/grpcpp.h> <google/protobuf/message.h>)
+
 add_executable(linalgd
   devices.cc grpc_server.cc http_server.cc main.cc metrics.cc preload.cc process_stats.cc
-  reflection_guard.cc tls.cc)
+  reflection.cc tls.cc)
 target_link_libraries(linalgd PRIVATE
-  linalgd_ascend linalgd_handlers linalgd_health_messages absl::str_format absl::synchronization
-  gRPC::grpc++_reflection httplib::httplib OpenSSL::SSL prometheus-cpp::core)
+  linalgd_ascend linalgd_handlers linalgd_health_messages linalgd_reflection_stubs
+  absl::str_format absl::synchronization
+   httplib::httplib OpenSSL::SSL prometheus-cpp::core)
 # Later versions log through Abseil instead.
 if(gRPC_VERSION VERSION_LESS 1.54)
   target_compile_definitions(linalgd PRIVATE LINALGD_LIBRARIES_HAVE_LOG_HOOKS)
 endif()
 # It is all templates and runs once, so optimising it only slows the build.
-set_source_files_properties(config.cc PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(config.cc PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
 
 # Where it looks for the Ascend kernel library, built or installed.
 set_target_properties(linalgd PROPERTIES

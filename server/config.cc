@@ -52,6 +52,10 @@ std::optional<int64_t> ParseSize(std::string text) {
   return std::nullopt;
 }
 
+std::string VariableOf(const std::string& flag) {
+  return "LINALGD_" + absl::AsciiStrToUpper(absl::StrReplaceAll(flag, {{"-", "_"}}));
+}
+
 // Every flag is parsed here and not by a CLI11 validator, since newer CLI11 ignores a variable that
 // fails one.
 class Flags {
@@ -62,8 +66,7 @@ class Flags {
   template <typename T, typename Parse>
   void Add(const std::string& name, T& value, const char* type, const std::string& expected,
            const std::string& help, Parse parse) {
-    const std::string variable =
-        "LINALGD_" + absl::AsciiStrToUpper(absl::StrReplaceAll(name, {{"-", "_"}}));
+    const std::string variable = VariableOf(name);
     const auto assign = [=, &value](const std::string& text) {
       const auto parsed = parse(text);
       if (!parsed) {
@@ -112,6 +115,11 @@ class Flags {
 
   // An empty path, as from an unset shell variable, must not turn a safeguard off.
   void File(const std::string& name, std::string& value, const std::string& help) {
+    if (const char* given = std::getenv(VariableOf(name).c_str());
+        given != nullptr && *given == '\0') {
+      throw CLI::ValidationError(VariableOf(name) +
+                                 " is empty; expected a file's path, or no such variable");
+    }
     Add(name, value, "FILE", "a file's path", help,
         [](const std::string& text) { return text.empty() ? std::nullopt : std::optional(text); });
   }
@@ -216,11 +224,12 @@ std::variant<Config, int> ParseConfig(int argc, char** argv) {
   CLI::App app("Serves linear algebra over gRPC. Sizes and times take units: 512MiB, 30s.",
                "linalgd");
   app.set_version_flag("--version", "linalgd " LINALGD_VERSION);
-  DeclareFlags(Flags(app), config);
+
   app.add_flag("--self-test", config.self_test,
                "Check every kernel on every device, print a table, and exit")
       ->envname("LINALGD_SELF_TEST");
   try {
+    DeclareFlags(Flags(app), config);
     app.parse(argc, argv);
     ShareBudget(config);
     CheckTls(config.tls);

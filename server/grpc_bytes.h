@@ -10,30 +10,17 @@
 
 namespace linalgd {
 
+// Leaves `bytes` uncompressed, or fails with TOO_LARGE past `limit`. gRPC would inflate a message
+// whole before it looked at the size.
+absl::Status Inflate(grpc::ByteBuffer& bytes, int64_t limit);
+
 struct Parsed : wire::Screening {
   Lease growth;  // Keep it as long as the message.
 };
 
 // `message` is filled only if the status is OK.
-inline Parsed Parse(grpc::ByteBuffer& bytes, google::protobuf::Message& message, Engine& engine) {
-  // A listed integer takes eight bytes in the message, and as many again while its list grows.
-  constexpr int64_t kBytesPerInteger = 16;
-  constexpr int64_t kFreeIntegers = 1 << 14;
-  const google::protobuf::Descriptor& type = *message.GetDescriptor();
-  if (!bytes.Valid()) return {{wire::Unparsable(type)}};
-  grpc::ProtoBufferReader first_pass(&bytes);
-  Parsed parsed{wire::Screen(first_pass, static_cast<int>(bytes.Length()), type)};
-  if (parsed.status.ok() && parsed.listed_integers > kFreeIntegers) {
-    absl::StatusOr<Lease> lease = engine.Borrow(kBytesPerInteger * parsed.listed_integers);
-    parsed.status =
-        InContext(lease.status(), "to parse its lists of integers, which raw bytes would avoid");
-    if (lease.ok()) parsed.growth = *std::move(lease);
-  }
-  grpc::ProtoBufferReader second_pass(&bytes);
-  if (parsed.status.ok() && !message.ParseFromZeroCopyStream(&second_pass))
-    parsed.status = wire::Unparsable(type);
-  return parsed;
-}
+Parsed Parse(grpc::ByteBuffer& bytes, google::protobuf::Message& message, int64_t limit,
+             Engine& engine);
 
 inline grpc::ByteBuffer Adopt(std::string bytes) {
   auto* owned = new std::string(std::move(bytes));

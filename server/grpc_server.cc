@@ -8,17 +8,15 @@
 #include <climits>
 
 #include "absl/synchronization/mutex.h"
-#include "grpc/health/v1/health.pb.h"
 #include "grpc/support/log.h"
 #include "grpcpp/channel.h"
-#include "grpcpp/ext/proto_server_reflection_plugin.h"
 #include "grpcpp/health_check_service_interface.h"
 #include "grpcpp/resource_quota.h"
 #include "grpcpp/server.h"
 #include "grpcpp/server_builder.h"
 #include "linalgd/v1/linalgd.grpc.pb.h"
 #include "server/log.h"
-#include "server/reflection_guard.h"
+#include "server/reflection.h"
 #include "server/service.h"
 #include "server/tls.h"
 
@@ -27,8 +25,9 @@ namespace {
 
 constexpr const char* kServiceName = "linalgd.v1.Linalg";
 constexpr int kMinPingIntervalMs = 10'000;
-constexpr int kKeepaliveMs = 60'000;       // Finds vanished clients, whose streams would linger.
-constexpr int kMaxReflectionThreads = 32;  // It takes one for each open stream.
+constexpr int kKeepaliveMs = 60'000;  // Finds vanished clients, whose streams would linger.
+// gRPC counts little of a call against its quota, and hides a unary one until its request has come.
+constexpr int kMaxCallsPerConnection = 1024;
 constexpr std::chrono::milliseconds kTickPeriod{250};
 // An open health Watch uses up all of this, so it is short. Jobs have been drained by then.
 constexpr std::chrono::milliseconds kShutdownWait{100};
@@ -43,9 +42,6 @@ void SetUpLibraries() {
   google::protobuf::SetLogHandler(nullptr);
 #endif
   grpc::EnableDefaultHealthCheckService(true);
-  // These two calls also stop the linker from dropping their libraries.
-  grpc::reflection::InitProtoReflectionServerBuilderPlugin();
-  static_cast<void>(grpc::health::v1::HealthCheckRequest::descriptor());
 }
 
 // A client reads DNS again, and so finds new replicas, only when a connection is retired. The calls
@@ -90,18 +86,14 @@ class Listener final : public GrpcServer {
     int port = 0;
     LINALGD_ASSIGN_OR_RETURN(const auto credentials, NewCredentials(config.tls));
     grpc::ServerBuilder builder;
-    if (!config.token_file.empty()) {
-      std::vector<std::unique_ptr<grpc::experimental::ServerInterceptorFactoryInterface>> guards;
-      guards.push_back(NewReflectionGuard(*tokens_));
-      builder.experimental().SetInterceptorCreators(std::move(guards));
-    }
     builder.AddListeningPort(address_, credentials, &port)
-        .SetResourceQuota(grpc::ResourceQuota()
-                              .Resize(config.TransportBytes())
-                              .SetMaxThreads(kMaxReflectionThreads))
+        .SetResourceQuota(grpc::ResourceQuota().Resize(config.TransportBytes()))
 
         .RegisterService(service_.get())
+        .RegisterService(reflection_.get())
+        .AddChannelArgument(GRPC_ARG_ENABLE_PER_MESSAGE_DECOMPRESSION, 0)
         .SetMaxReceiveMessageSize(static_cast<int>(config.max_message_bytes))
+        .AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, kMaxCallsPerConnection)
         .AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0)
         .AddChannelArgument(GRPC_ARG_MAX_CONNECTION_AGE_MS, ConnectionAgeMs(config))
         .AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, kKeepaliveMs)
@@ -166,6 +158,7 @@ class Listener final : public GrpcServer {
   const std::unique_ptr<Tokens> tokens_;
   JobStreams streams_;
   const std::unique_ptr<grpc::Service> service_;
+  const std::unique_ptr<grpc::Service> reflection_ = NewReflectionService(*tokens_);
   std::string address_;
   std::atomic<bool> serving_{true};
   std::unique_ptr<grpc::Server> server_;

@@ -113,7 +113,7 @@ class JobStreams::JobStream final : public RawBidiReactor,
   // Fails only if the frame cannot be pinned on a tag.
   absl::Status HandleFrame() {
     v1::StreamRequest frame;
-    Parsed parsed = Parse(incoming_, frame, engine_);
+    Parsed parsed = Parse(incoming_, frame, config_.max_message_bytes, engine_);
     incoming_.Clear();
     if (!parsed.tag) return parsed.status;
     const uint64_t tag = *parsed.tag;

@@ -20,18 +20,19 @@ constexpr int kMaxPageSize = 1000;
 constexpr int64_t kMaxUnreadAnswerBytes = 8 << 20;
 
 // Drops the raw request once it is parsed, so that a queued job holds its tensors only once.
-Parsed Consume(const ByteBuffer* bytes, google::protobuf::Message& request, Engine& engine) {
+Parsed Consume(const ByteBuffer* bytes, google::protobuf::Message& request, int64_t limit,
+               Engine& engine) {
   auto& owned = *const_cast<ByteBuffer*>(bytes);
-  Parsed parsed = Parse(owned, request, engine);
+  Parsed parsed = Parse(owned, request, limit, engine);
   owned.Clear();
   return parsed;
 }
 
 template <typename Request>
 absl::StatusOr<Job> DecodeUnaryJob(const ByteBuffer* bytes, const CallbackServerContext& context,
-                                   Engine& engine) {
+                                   int64_t limit, Engine& engine) {
   Request request;
-  const Parsed parsed = Consume(bytes, request, engine);
+  const Parsed parsed = Consume(bytes, request, limit, engine);
   LINALGD_RETURN_IF_ERROR(parsed.status);
   LINALGD_ASSIGN_OR_RETURN(Job job, wire::DecodeJob(&request));
   for (const Input& input : job.inputs) {
@@ -178,7 +179,9 @@ class Service final : public RawService {
     const absl::Status admission = tokens_.Check(*context, Right::kUse);
     return new UnaryJob<Response>(
         engine_, unread_, context,
-        admission.ok() ? DecodeUnaryJob<Request>(request, *context, engine_) : admission,
+        admission.ok()
+            ? DecodeUnaryJob<Request>(request, *context, config_.max_message_bytes, engine_)
+            : admission,
         config_.max_message_bytes, reply);
   }
 
@@ -189,7 +192,7 @@ class Service final : public RawService {
     Request request;
     Response response;
     absl::Status status = tokens_.Check(*context, needed);
-    if (status.ok()) status = Consume(bytes, request, engine_).status;
+    if (status.ok()) status = Consume(bytes, request, config_.max_message_bytes, engine_).status;
     if (status.ok()) status = handle(request, response);
     std::optional<Lease> lease = answers_->TryLease(static_cast<int64_t>(response.ByteSizeLong()));
     if (!lease)

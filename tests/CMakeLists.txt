@@ -10,6 +10,7 @@ function(linalgd_test name)
   target_link_libraries(${name} PRIVATE linalgd_test_support GTest::gtest_main)
   # Optimising test code takes longer than running it.
   target_compile_options(${name} PRIVATE -Og)
+  linalgd_precompile(${name} <gtest/gtest.h>)
   add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
 endfunction()
 
@@ -27,7 +28,7 @@ target_link_libraries(engine_test PRIVATE linalgd_engine GTest::gmock)
 linalgd_use_standin(engine_test)
 set_source_files_properties(ascend/model_test.cc PROPERTIES
   INCLUDE_DIRECTORIES ${CMAKE_CURRENT_SOURCE_DIR}/ascend/model
-  COMPILE_DEFINITIONS "__CPU_SIM;PTO_NPU_ARCH_A2A3")
+  COMPILE_DEFINITIONS "__CPU_SIM;PTO_NPU_ARCH_A2A3" SKIP_PRECOMPILE_HEADERS ON)
 
 linalgd_test(ops_test
   ops/arg_extreme_test.cc ops/backend.cc ops/bits_test.cc ops/cast_test.cc ops/catalog_test.cc

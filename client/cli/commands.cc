@@ -46,9 +46,9 @@ Client Connect(const Arguments& arguments) {
 }
 
 std::vector<Operand> Read(const std::vector<std::string>& inputs, const Arguments& arguments,
-                          Client& client, const std::vector<std::string>& roles = {}) {
+                          Client& client, const OperationInfo& op = {}) {
   InputOptions options = arguments.input;
-  options.roles = roles;
+  options.op = op;
   return ReadOperands(inputs, options, [&](const std::string& input) -> std::optional<DType> {
     // A job that keeps a resident tensor moves no data, and describes it.
     JobBuilder describe;
@@ -125,12 +125,11 @@ int RunCommand(const Arguments& arguments) {
   const ServerInfo server = client.Info();
   const Step step = ParseStep(arguments.operands, server);
   const auto op = std::ranges::find(server.operations, step.op, &OperationInfo::name);
-  const std::vector<std::string> roles =
-      op != server.operations.end() ? op->inputs : std::vector<std::string>{};
+  const OperationInfo known = op != server.operations.end() ? *op : OperationInfo{};
   JobBuilder job;
   const auto outputs = static_cast<int>(step.outputs.size());
   for (const Symbol& output :
-       job.Call(step.op, Read(step.inputs, arguments, client, roles), step.attributes, outputs)) {
+       job.Call(step.op, Read(step.inputs, arguments, client, known), step.attributes, outputs)) {
     job.Return(output);
   }
   return RunAndPrint(job, step.outputs, arguments, client);

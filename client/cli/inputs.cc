@@ -43,6 +43,39 @@ Source Load(const std::string& argument) {
   return std::move(text).str();
 }
 
+// The last device is the CPU, which has every dtype that the operation takes.
+DType DefaultDType(const OperationInfo& op) {
+  using enum DType;
+  for (const DType dtype : {kFloat64, kFloat32, kInt64, kUint64}) {
+    if (op.support.empty() || std::ranges::count(op.support.back().dtypes, dtype) > 0) return dtype;
+  }
+  return kFloat64;
+}
+
+bool IsMatrix(const Operand& operand) {
+  const auto* tensor = std::get_if<Tensor>(&operand.value);
+  return tensor != nullptr && tensor->spec.rank() >= 2 && std::ranges::min(tensor->spec.shape) > 1;
+}
+
+// One row or one column of text is a vector, unless the operation needs a matrix there.
+void FlattenVector(std::vector<Operand>& operands, size_t i, const OperationInfo& op,
+                   const std::string& label) {
+  TensorSpec& spec = std::get<Tensor>(operands[i].value).spec;
+  const bool beside_matrix = std::ranges::any_of(operands, IsMatrix);
+  if (spec.rank() != 2 || IsMatrix(operands[i]) || op.name == "nearest" ||
+      (op.name == "update_slice" && beside_matrix))
+    return;
+  const bool broadcasts = op.name == "masked_fill" ||
+                          std::ranges::count(op.attributes, "pair", &AttributeInfo::name) > 0;
+  if (broadcasts && beside_matrix && spec.shape[0] > 1) {
+    std::cerr << "linalgctl: note: " << label
+              << " is one column, so it is a vector and applies along each row; "
+              << "for one value to each row, give it as a .npy file of shape [" << spec.shape[0]
+              << ",1]\n";
+  }
+  spec.shape = {spec.elements()};
+}
+
 }  // namespace
 
 std::optional<Handle> ParseHandle(const std::string& argument) {
@@ -64,7 +97,9 @@ std::vector<Operand> ReadOperands(
   };
   const bool any_text = std::ranges::any_of(sources, is_text);
 
-  const auto role = [&](size_t i) { return i < options.roles.size() ? options.roles[i] : ""; };
+  const auto role = [&](size_t i) {
+    return i < options.op.inputs.size() ? options.op.inputs[i] : "";
+  };
   std::optional<DType> dtype = options.dtype;
   for (size_t i = 0; i < sources.size(); ++i) {
     if (role(i) == "mask") continue;
@@ -82,9 +117,9 @@ std::vector<Operand> ReadOperands(
   std::vector<Operand> operands;
   for (size_t i = 0; i < sources.size(); ++i) {
     if (const auto* text = std::get_if<std::string>(&sources[i])) {
-      const DType own = role(i) == "mask" ? DType::kBool : dtype.value_or(DType::kFloat64);
+      const DType own = role(i) == "mask" ? DType::kBool : dtype.value_or(DefaultDType(options.op));
       TableOptions table = options.table;
-      table.always_matrix = role(i) == "queries" || role(i) == "points";
+      table.always_matrix = true;
       operands.emplace_back(IsScalar(arguments[i])
                                 ? ReadScalar(*text, own)
                                 : ReadTable(*text, Label(arguments[i]), own, table, std::cerr));
@@ -93,6 +128,9 @@ std::vector<Operand> ReadOperands(
     } else {
       operands.emplace_back(std::get<Handle>(sources[i]));
     }
+  }
+  for (size_t i = 0; i < operands.size(); ++i) {
+    if (is_text(sources[i])) FlattenVector(operands, i, options.op, Label(arguments[i]));
   }
   return operands;
 }

@@ -7,22 +7,23 @@
 #include <vector>
 
 #include "client/cli/table.h"
-#include "linalgd/job_builder.h"
+#include "linalgd/client.h"
 
 namespace linalgd::cli {
 
 struct InputOptions {
   std::optional<DType> dtype;  // For text.
   TableOptions table;
-  std::vector<std::string> roles;  // The operation's names for its inputs, where they are known.
+  OperationInfo op;  // Blank if it is not known.
 };
 
 // The handle that "sha256:..." or "@name" stands for; nothing for a file.
 std::optional<Handle> ParseHandle(const std::string& argument);
 
 // Each argument is a handle, a .npy file, a text file, "-" for standard input, or a number. Text
-// and numbers take the given dtype, else that of the first other operand, else float64; a mask is
-// bool. `dtype_of` looks up a handle's, and is called only when it is needed. Throws Error.
+// and numbers take the given dtype, else that of the first other operand, else float64 or another
+// that the operation takes; a mask is bool. `dtype_of` looks up a handle's, and is called only when
+// it is needed. Throws Error.
 std::vector<Operand> ReadOperands(
     const std::vector<std::string>& arguments, const InputOptions& options,
     const std::function<std::optional<DType>(const std::string&)>& dtype_of);

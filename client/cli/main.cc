@@ -6,6 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/synchronization/mutex.h"
 #include "client/cli/commands.h"
+#include "client/cli/scalar.h"
 #include "client/cli/workload.h"
 #include "core/duration.h"
 #include "core/status.h"
@@ -20,6 +21,17 @@ constexpr const char* kInputsHelp =
     "input, a resident tensor's id, @name for a preloaded one, or a number.";
 
 using Command = int (*)(const Arguments&);
+
+// CLI11 would take -inf or -.5 for an option, so those get a typographic minus.
+std::vector<std::string> ReversedArguments(int argc, char** argv) {
+  std::vector<std::string> arguments;
+  for (int i = argc - 1; i > 0; --i) {
+    std::string& argument = arguments.emplace_back(argv[i]);
+    if (argument.starts_with('-') && IsScalar(argument) && !absl::ascii_isdigit(argument[1]))
+      argument.replace(0, 1, "\u2212");
+  }
+  return arguments;
+}
 
 class CommandLine {
  public:
@@ -45,7 +57,7 @@ class CommandLine {
 
   int Run(int argc, char** argv) {
     try {
-      app_.parse(argc, argv);
+      app_.parse(ReversedArguments(argc, argv));
       // Checked here so that a misspelt command is reported by name.
       if (command_ == nullptr) throw CLI::RequiredError("A command");
     } catch (const CLI::ParseError& error) {

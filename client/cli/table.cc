@@ -62,7 +62,8 @@ class TableReader {
       const std::optional<Number> number = ToNumber(*text, dtype);
       if (!number || !SetNumber(tensor, position++, *number)) {
         Refuse(row, "column ", column + 1, " is ", Quoted(cell), ", which ", Name(dtype),
-               " cannot hold; pass another --dtype");
+               dtype == DType::kBool ? " cannot hold; expected 0 or 1"
+                                     : " cannot hold; pass another --dtype");
       }
     });
     return tensor;

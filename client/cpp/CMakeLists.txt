@@ -3,6 +3,7 @@ add_library(linalgd_sdk OBJECT
   wire_stream.cc)
 target_include_directories(linalgd_sdk PUBLIC include)
 target_link_libraries(linalgd_sdk PUBLIC linalgd_core PRIVATE linalgd_codec linalgd_stubs)
+linalgd_precompile(linalgd_sdk <grpcpp/grpcpp.h> <google/protobuf/message.h>)
 
 # What applications link. It is shared so that they need none of our dependencies' CMake packages.
 add_library(linalgd_client SHARED)

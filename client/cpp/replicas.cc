@@ -43,7 +43,9 @@ const char* LikelyCause(const std::string& failure, bool uses_tls) {
   const auto says = [&](const char* words) { return absl::StrContains(text, words); };
   if (says("empty address list") && uses_tls)
     return "; check that ca, cert and key are valid, and that the last two match";
-  if (!says("failed to connect")) return "";
+  if (!says("last error")) return "";
+  if (says("not in peer certificate"))
+    return "; the server's certificate must name the address (see ca)";
   if (says("handshake") && uses_tls) {
     return "; the TLS handshake failed: the server's certificate is untrusted (see ca), or it does "
            "not use TLS";
@@ -85,6 +87,10 @@ std::unique_ptr<grpc::ClientContext> ContextFor(const Replica& replica,
 
 void Replica::Authorize(grpc::ClientContext& context) const {
   if (!token.empty()) context.AddMetadata("authorization", "Bearer " + token);
+}
+
+bool Replica::IsDown() const {
+  return channel->GetState(/*try_to_connect=*/false) == GRPC_CHANNEL_TRANSIENT_FAILURE;
 }
 
 Error ErrorFrom(const grpc::Status& status, const Replica& replica) {
@@ -137,7 +143,8 @@ void Replicas::AskUntilAnswered(Clock::time_point deadline, bool ask_all, const 
     }
     if (answered || !failure) return;
     const Clock::duration pause = Backoff(round);
-    if (!wait_for_server_ || deadline - Clock::now() <= 2 * pause) throw Error(*failure);
+    const bool hopeless = !wait_for_server_ && std::ranges::all_of(replicas_, &Replica::IsDown);
+    if (hopeless || deadline - Clock::now() <= 2 * pause) throw Error(*failure);
     std::this_thread::sleep_for(pause);
   }
 }

@@ -24,6 +24,8 @@ struct Replica {
   std::string token;
 
   void Authorize(grpc::ClientContext& context) const;
+  // Its last attempt to connect failed. A proxy that only turns one call away is not down.
+  bool IsDown() const;
 };
 
 class Replicas {

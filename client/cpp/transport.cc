@@ -178,8 +178,8 @@ class Transport::Impl {
       });
     }
     const auto hopeless = [&](const Link& link) {
-      return link.refusal &&
-             (!options_.wait_for_server || link.refusal->code() != Code::kUnavailable);
+      return link.refusal && ((!options_.wait_for_server && link.replica->IsDown()) ||
+                              link.refusal->code() != Code::kUnavailable);
     };
     if (closed_ || !refused || !std::ranges::all_of(links_, hopeless)) return;
     for (auto& [due, job] : std::exchange(waiting_, {}))

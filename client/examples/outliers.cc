@@ -31,7 +31,7 @@ std::vector<double> ReadTable(const std::string& path) {
     const size_t row_end = table.size() + kColumns;
     for (double cell = 0; cells >> cell;) table.push_back(cell);
     if (table.size() != row_end || !cells.eof()) {
-      throw std::runtime_error(path + " has a line that is not 65 numbers: " + line);
+      throw std::runtime_error(line.insert(0, path + " has a line that is not 65 numbers: "));
     }
   }
   if (table.empty()) throw std::runtime_error("cannot read any images from " + path);

@@ -2,6 +2,7 @@ add_library(linalgd_ascend STATIC
   arg_extreme.cc ascend_device.cc ascend_stream.cc card.cc map.cc nearest.cc runtime.cc solve.cc
   sum.cc)
 target_link_libraries(linalgd_ascend PUBLIC linalgd_ops PRIVATE linalgd_common ${CMAKE_DL_LIBS})
+linalgd_precompile(linalgd_ascend)
 
 set(kernel_sources arg_extreme.cc map.cc nearest.cc solve.cc sum.cc)
 list(TRANSFORM kernel_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/pto/)

@@ -105,7 +105,7 @@ void linalgd_launch_map(uint32_t blocks, void* stream, int64_t* items, int32_t c
 
 void linalgd_launch_sum(uint32_t blocks, void* stream, int64_t* items, int32_t count);
 
-// By squared distance if `distances`, else by inner product. d is under kMaxPitch.
+// By squared distance if `distances`, else by inner product.
 void linalgd_launch_nearest(uint32_t blocks, void* stream, int64_t* items, int32_t count, int64_t d,
                             int64_t k, int32_t distances);
 }

@@ -5,12 +5,13 @@
 
 namespace linalgd::ascend {
 
-// A cosine's lengths could overflow or underflow float32.
+// A cosine's lengths could overflow or underflow float32, and a very long kernel would pass for a
+// hung one.
 bool CanFindNearest(const Attributes& attributes, InputSpecs inputs) {
   const TensorSpec& points = inputs[1];
   return points.dtype == DType::kFloat32 && MetricOf(attributes) != Metric::kCosine &&
          Get<int64_t>(attributes, "k") <= kMaxNeighbours &&
-         (points.rank() == 0 || points.shape.back() < kMaxPitch);
+         (points.rank() == 0 || NearestWork(inputs) <= 0x1p36);
 }
 
 absl::Status Nearest(Launch& launch, AscendStream& stream) {

@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "hwy/cache_control.h"
+#include "kernels/cpu/shuffles.h"
 #include "kernels/cpu/transpose.h"
 #include "kernels/ops/catalog.h"
 
@@ -12,6 +14,9 @@ namespace {
 constexpr int64_t kMinTransposeSide = 4;
 // A square of it, on both sides, stays in L2.
 constexpr int64_t kTransposeTile = 128;
+
+// An output this large would not stay in the cache, so it is written straight to memory.
+bool IsStreamed(const Walk& walk, int width) { return walk.elements() * width >= 8 << 20; }
 
 // The source runs along `axis` and the target along the last one.
 void CopyTransposed(const Walk& walk, size_t axis, const LaunchItem& item, ThreadPool& pool) {
@@ -68,23 +73,32 @@ void MapWalk(const Walk& walk, const LaunchItem& item, ThreadPool& pool, BlockFu
   const View& output = item.outputs[walk.to.tensor];
   const StridedArray target = ArrayOf(output, walk.to, walk.shape);
   const int width = ElementBytes(output.spec->dtype);
+  const bool streamed = IsStreamed(walk, width);
 
   ForEachRange(pool, walk.elements(), width, [&](int64_t first, int64_t total) {
     alignas(64) std::array<std::array<std::byte, kBlockBytes>, kMaxSources + 1> buffers;
     std::array<const std::byte*, kMaxSources> from{};
     for (int64_t at = first, count = 0; at < first + total; at += count) {
-      count = std::min(kBlockBytes / width, first + total - at);
+      const int64_t most = std::min(kBlockBytes / width, first + total - at);
+      count = target.WithinLongRun(at, most);
+      for (const StridedArray& source : sources) count = source.WithinLongRun(at, count);
       for (size_t i = 0; i < sources.size(); ++i) {
         if (at > first && sources[i].is_constant()) continue;
         from[i] = sources[i].Run(at, count);
         if (from[i] != nullptr) continue;
-        sources[i].Gather(at, count, buffers[i].data());
+        sources[i].Gather(at, sources[i].is_constant() ? most : count, buffers[i].data());
         from[i] = buffers[i].data();
       }
       std::byte* const run = target.Run(at, count);
-      function(from.data(), run != nullptr ? run : buffers.back().data(), count);
-      if (run == nullptr) target.Scatter(at, count, buffers.back().data());
+      std::byte* const staged = buffers.back().data();
+      function(from.data(), run == nullptr || streamed ? staged : run, count);
+      if (run == nullptr) {
+        target.Scatter(at, count, staged);
+      } else if (streamed) {
+        StreamCopy(staged, run, count * width);
+      }
     }
+    if (streamed) hwy::FlushStream();
   });
 }
 
@@ -99,7 +113,7 @@ void CopyWalk(const Walk& walk, const LaunchItem& item, ThreadPool& pool) {
   const int width = ElementBytes(input.spec->dtype);
   std::byte* const dense =
       ArrayOf(item.outputs[walk.to.tensor], walk.to, walk.shape).Run(0, walk.elements());
-  if (dense == nullptr) {
+  if (dense == nullptr || IsStreamed(walk, width)) {
     return MapWalk(walk, item, pool,
                    [&](const std::byte* const* source, std::byte* to, int64_t count) {
                      std::copy_n(source[0], count * width, to);

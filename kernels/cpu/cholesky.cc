@@ -22,9 +22,10 @@ class Factoring {
   Factoring(const TriangleLayout& layout, T* factor)
       : layout_(layout), factor_(factor), n_(layout.n()), pitch_(std::min(n_, kTile)) {}
 
-  absl::Status Run(ThreadPool& pool) const {
+  absl::Status Run(const LaunchItem& item, ThreadPool& pool) const {
     Tile pivots = NewTile();
     for (int64_t column = 0; column < n_; column += kTile) {
+      if (column > 0) LINALGD_RETURN_IF_ERROR(item.CheckWanted());
       const int64_t tiles = DivideUp(n_ - column, kTile);
       if (column > 0)
         pool.ParallelFor(tiles, [&](int64_t i) { SubtractEarlier(column + i * kTile, column); });
@@ -123,7 +124,7 @@ absl::Status Factor(const LaunchItem& item, bool lower, ThreadPool& pool) {
   const Attributes as_lower = TriangleAttributes(lower, !lower);
   const TriangleLayout layout(as_lower, *factor.spec, n);
   CopyTriangle(a.as<const T>(), TriangleLayout(as_lower, *a.spec, n), factor.as<T>(), layout, pool);
-  return Factoring<T>(layout, factor.as<T>()).Run(pool);
+  return Factoring<T>(layout, factor.as<T>()).Run(item, pool);
 }
 
 }  // namespace

@@ -9,7 +9,7 @@
 #include <cstring>
 #include <limits>
 
-#include "kernels/cpu/blocks.h"
+#include "kernels/cpu/kernels.h"
 
 namespace linalgd::cpu {
 namespace {
@@ -149,19 +149,6 @@ void Converter::operator()(const void* from, void* to, int64_t count) const {
     ToWords(source, words.data(), size);
     for (int64_t i = 0; packs && i < size; i += 2) words[i / 2] = words[i] | words[i + 1] << 4;
     truncate_(reinterpret_cast<std::byte*>(words.data()), target, packs ? size / 2 : size);
-  }
-}
-
-void CastEach(Launch& launch, ThreadPool& pool) {
-  const Cast cast = CastOf(*launch.attributes, launch.items.front().inputs[0].spec->dtype);
-  const Converter convert(cast);
-  for (const LaunchItem& item : launch.items) {
-    const int64_t values = item.inputs[0].spec->elements() * ValuesPerElement(cast.from);
-    // Counting each value as a double gives even ranges, which never split a packed pair.
-    ForEachRange(pool, values, sizeof(double), [&](int64_t first, int64_t count) {
-      convert(item.inputs[0].data + BytesOfValues(cast.from, first),
-              item.outputs[0].data + BytesOfValues(cast.to, first), count);
-    });
   }
 }
 

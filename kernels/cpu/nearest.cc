@@ -2,6 +2,7 @@
 // in groups of bounded memory, and threads take parts of the points.
 
 #include <algorithm>
+#include <atomic>
 #include <map>
 
 #include "kernels/cpu/kernels.h"
@@ -16,7 +17,7 @@ constexpr int64_t kGroupBytes = 2 << 20;
 constexpr int64_t kMinPointsPerPlace = 256;
 
 struct Query {
-  const LaunchItem* item;
+  LaunchItem* item;
   int64_t row;
 };
 
@@ -29,26 +30,37 @@ class Search {
         p_(points.spec->shape[0]),
         d_(points.spec->shape[1]) {}
 
-  void Run(const std::vector<const LaunchItem*>& items, ThreadPool& pool) const {
+  void Run(const std::vector<LaunchItem*>& items, ThreadPool& pool) const {
     std::vector<int64_t> ends;  // Of each item's queries.
     int64_t total = 0;
     ends.reserve(items.size());
-    for (const LaunchItem* item : items) ends.push_back(total += item->inputs[0].spec->shape[0]);
+    for (LaunchItem* item : items) ends.push_back(total += item->inputs[0].spec->shape[0]);
     if (total == 0) return;
     const int64_t bytes = d_ * sizeof(float) + k_ * sizeof(Candidate) + 128;
     // With few points, it is the queries that threads share.
     const int64_t wanted = Parts(total, pool) > 1 ? 1 : Tasks(total, total, pool);
     const int64_t groups = std::max(wanted, DivideUp(total, DivideUp(kGroupBytes, bytes)));
     const int64_t size = DivideUp(total, groups);
+    // The jobs share the pass, so it goes on while any of them is wanted.
+    std::atomic<bool> stopped = false;
+    const auto abandoned = [&] {
+      if (std::ranges::none_of(items,
+                               [](const LaunchItem* item) { return item->CheckWanted().ok(); }))
+        stopped = true;
+      return stopped.load();
+    };
     const auto run_group = [&](int64_t group) {
+      if (group > 0 && abandoned()) return;
       std::vector<Query> queries;
       for (int64_t q = group * size; q < std::min(total, (group + 1) * size); ++q) {
         const int64_t i = std::ranges::upper_bound(ends, q) - ends.begin();
         queries.push_back({items[i], q - (i > 0 ? ends[i - 1] : 0)});
       }
-      RunGroup(queries, pool);
+      RunGroup(queries, abandoned, pool);
     };
     pool.ParallelFor(DivideUp(total, size), run_group);
+    if (!stopped) return;
+    for (LaunchItem* item : items) item->fault = item->CheckWanted();
   }
 
  private:
@@ -62,7 +74,8 @@ class Search {
     return Tasks(queries, p_ / k_ / kMinPointsPerPlace, pool);
   }
 
-  void RunGroup(const std::vector<Query>& queries, ThreadPool& pool) const {
+  void RunGroup(const std::vector<Query>& queries, absl::FunctionRef<bool()> abandoned,
+                ThreadPool& pool) const {
     const int64_t row_bytes = d_ * ElementBytes(points_.spec->dtype);
     std::vector<const std::byte*> rows;
     rows.reserve(queries.size());
@@ -72,7 +85,7 @@ class Search {
     pool.ParallelFor(parts, [&](int64_t part) {
       for (size_t q = 0; q < queries.size(); ++q) lists[part].emplace_back(k_);
       ScanNeighbours({metric_, points_.spec->dtype, d_, rows, points_.data, p_ * part / parts,
-                      p_ * (part + 1) / parts},
+                      p_ * (part + 1) / parts, abandoned},
                      lists[part]);
     });
     for (size_t q = 0; q < queries.size(); ++q) {
@@ -83,7 +96,7 @@ class Search {
       for (const auto& [cost, index] : lists[0][q].Take()) {
         queries[q].item->outputs[0].as<int64_t>()[at] = index;
         // One NaN and one zero, however they came about.
-        const float score = metric_ == Metric::kL2 ? cost : 0 - cost;
+        const auto score = static_cast<float>(metric_ == Metric::kL2 ? cost : 0 - cost);
         queries[q].item->outputs[1].as<float>()[at++] = std::isnan(score) ? NAN : score;
       }
     }
@@ -99,8 +112,8 @@ class Search {
 }  // namespace
 
 void Nearest(Launch& launch, ThreadPool& pool) {
-  std::map<std::pair<const std::byte*, int64_t>, std::vector<const LaunchItem*>> by_points;
-  for (const LaunchItem& item : launch.items) {
+  std::map<std::pair<const std::byte*, int64_t>, std::vector<LaunchItem*>> by_points;
+  for (LaunchItem& item : launch.items) {
     by_points[{item.inputs[1].data, item.inputs[1].spec->shape[0]}].push_back(&item);
   }
   for (const auto& [points, items] : by_points) {

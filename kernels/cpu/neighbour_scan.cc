@@ -35,6 +35,7 @@ constexpr int64_t kPointBlockBytes = 64 << 10;
 constexpr int64_t kMinFilteredQueries = 5;
 // With more, the margin would rule out little, and a panel would be large.
 constexpr int64_t kMaxFilteredDimensions = 1 << 14;
+constexpr int64_t kBlocksPerCheck = 4;
 constexpr int64_t kCentreSamples = 64;
 // The squared lengths between which the margins hold, and what underflow can add to them.
 constexpr double kLeastSquare = 0x1p-100;
@@ -68,6 +69,9 @@ class Scanner {
     if (filters_) PrepareQueries();
     for (int64_t first = scan_.begin; first < scan_.end; first += block_) {
       const int64_t size = std::min(block_, scan_.end - first);
+      if ((first - scan_.begin) / block_ % kBlocksPerCheck == kBlocksPerCheck - 1 &&
+          scan_.abandoned())
+        return;
       const float* points = ReadPoints(first, size);
       if (filters_) {
         FilterBlock(points, first, size);
@@ -85,13 +89,13 @@ class Scanner {
                        size * d_);
   }
 
-  float Cost(int64_t q, const float* point) const {
-    if (scan_.metric == Metric::kL2)
-      return static_cast<float>(SumInDoubles<true>(queries_[q], point, d_));
+  double Cost(int64_t q, const float* point) const {
+    if (scan_.metric == Metric::kL2) return SumInDoubles<true>(queries_[q], point, d_);
     const double product = SumInDoubles<false>(queries_[q], point, d_);
-    if (scan_.metric == Metric::kInnerProduct) return static_cast<float>(-product);
+    if (scan_.metric == Metric::kInnerProduct) return -product;
     const double squares = query_squares_[q] * SumInDoubles<false>(point, point, d_);
-    return squares == 0 ? 0 : static_cast<float>(-product / std::sqrt(squares));
+    // Adding 256 drops the last few bits, so that parallel points tie.
+    return squares == 0 ? 0 : 256 - (256 + product / std::sqrt(squares));
   }
 
   // Any centre is correct. One amid the points keeps the margin small, and a median ignores
@@ -156,10 +160,7 @@ class Scanner {
     if (!HasMargins(square)) return INFINITY;
     const double bar = lists_[q].bar() + kUnderflow;
     if (scan_.metric == Metric::kL2) return static_cast<float>((bar - (1 - margin_) * square) / 2);
-    // A cost that overflows to -inf ties with the others that do.
-    const double finite_bar = std::max<double>(bar, std::numeric_limits<float>::lowest());
-    return static_cast<float>(scan_.metric == Metric::kCosine ? bar
-                                                              : finite_bar / std::sqrt(square));
+    return static_cast<float>(scan_.metric == Metric::kCosine ? bar : bar / std::sqrt(square));
   }
 
   float Bias(double square) const {

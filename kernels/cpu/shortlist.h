@@ -10,7 +10,7 @@ namespace linalgd::cpu {
 
 // The lower the cost the better, so it is a similarity negated.
 struct Candidate {
-  float cost;
+  double cost;
   int64_t index;
 
   // NaN ranks last, and ties go to the lowest index.
@@ -26,7 +26,7 @@ class Shortlist {
   explicit Shortlist(int64_t k) : k_(k) { heap_.reserve(k); }
 
   // No point that costs more can enter.
-  float bar() const {
+  double bar() const {
     return std::ssize(heap_) < k_ || std::isnan(heap_.front().cost) ? INFINITY : heap_.front().cost;
   }
 

@@ -75,6 +75,17 @@ void ZipAnyWidth(const Zipper& zipper, int64_t first, int64_t count) {
   WithWidth(zipper.width, []<typename T>(T) { return &ZipRows<T>; })(zipper, first, count);
 }
 
+void StreamBytes(const std::byte* from, std::byte* to, int64_t size) {
+  const hn::ScalableTag<uint8_t> d;
+  constexpr int64_t kVector = kLanes<uint8_t>;
+  int64_t at = std::min<int64_t>(size, -reinterpret_cast<uintptr_t>(to) % kVector);
+  std::copy_n(from, at, to);
+  for (; at + kVector <= size; at += kVector) {
+    hn::Stream(hn::LoadU(d, As<uint8_t>(from + at)), d, As<uint8_t>(to + at));
+  }
+  std::copy_n(from + at, size - at, to + at);
+}
+
 void SelectAnyWidth(int width, const std::byte* mask, const std::byte* yes, const std::byte* no,
                     std::byte* to, int64_t count) {
   WithWidth(width, [&]<typename T>(T) {
@@ -89,7 +100,12 @@ HWY_AFTER_NAMESPACE();
 namespace linalgd::cpu {
 
 HWY_EXPORT(ZipAnyWidth);
+HWY_EXPORT(StreamBytes);
 HWY_EXPORT(SelectAnyWidth);
+
+void StreamCopy(const std::byte* from, std::byte* to, int64_t size) {
+  HWY_DYNAMIC_DISPATCH(StreamBytes)(from, to, size);
+}
 
 void Zip(const Zipper& zipper, int64_t first, int64_t count) {
   HWY_DYNAMIC_DISPATCH(ZipAnyWidth)(zipper, first, count);

@@ -20,6 +20,10 @@ struct Zipper {
 // Moves `count` elements of each side, from flat position `first`.
 void Zip(const Zipper& zipper, int64_t first, int64_t count);
 
+// Copies past the caches, without reading the target first. Call hwy::FlushStream before another
+// thread reads it.
+void StreamCopy(const std::byte* from, std::byte* to, int64_t size);
+
 // to[i] = mask[i] ? yes[i] : no[i]. The mask has a byte for each element.
 void Select(int width, const std::byte* mask, const std::byte* yes, const std::byte* no,
             std::byte* to, int64_t count);

@@ -70,10 +70,46 @@ void NarrowToFloat16(const std::byte* from, std::byte* to, int64_t count) {
 }
 #endif
 
+// Highway's conversion saturates, but leaves NaN open.
+template <bool kNearest>
+void ToInt32(const std::byte* from, std::byte* to, int64_t count) {
+  ForEachVector<float>(count, [=](auto d, int64_t i) HWY_ATTR {
+    const hn::RebindToSigned<decltype(d)> integers;
+    auto value = hn::LoadU(d, As<float>(from) + i);
+    const auto magnitude = hn::Abs(value);
+    const auto magic = hn::Set(d, 0x1p23F);  // Adding it leaves no bits for a fraction.
+    const auto whole = hn::CopySignToAbs(hn::Sub(hn::Add(magnitude, magic), magic), value);
+    if (kNearest) value = hn::IfThenElse(hn::Lt(magnitude, magic), whole, value);
+    hn::StoreU(hn::ConvertTo(integers, hn::IfThenZeroElse(hn::IsNaN(value), value)), integers,
+               As<int32_t>(to) + i);
+  });
+}
+
+// From 32 bits or fewer.
+Conversion FromShortInteger(const Cast& cast) {
+  const bool exact_or_nearest =
+      ElementBytes(cast.from) < 4 || cast.rounding == Rounding::kNearestEven;
+  return WithWidth(ElementBytes(cast.from), [&]<typename T>(T) -> Conversion {
+    using Signed = std::make_signed_t<T>;
+    const bool is_signed = KindOf(cast.from) == DTypeKind::kSigned;
+    if (cast.to == DType::kFloat64)
+      return is_signed ? kStaticCast<Signed, double> : kStaticCast<T, double>;
+    if (cast.to != DType::kFloat32 || !exact_or_nearest) return nullptr;
+    return is_signed ? kStaticCast<Signed, float> : kStaticCast<T, float>;
+  });
+}
+
 }  // namespace
 
 Conversion FindDirect(const Cast& cast) {
   using enum DType;
+  const bool from_integer =
+      KindOf(cast.from) == DTypeKind::kSigned || KindOf(cast.from) == DTypeKind::kUnsigned;
+  if (from_integer && ElementBytes(cast.from) <= 4) return FromShortInteger(cast);
+  if (cast.from == kFloat32 && cast.to == kInt32 && cast.saturate) {
+    if (cast.rounding == Rounding::kNearestEven) return ToInt32<true>;
+    if (cast.rounding == Rounding::kTrunc) return ToInt32<false>;
+  }
   if (cast.saturate) return nullptr;
   const auto is = [&](DType from, DType to) { return cast.from == from && cast.to == to; };
   const bool nearest = cast.rounding == Rounding::kNearestEven;

@@ -12,6 +12,7 @@ constexpr int64_t kMaxProductSize = INT32_MAX;
 OutputSpecs CholeskyShape(const Attributes& attributes, InputSpecs inputs) {
   const TensorSpec& a = inputs[0];
   LINALGD_ASSIGN_OR_RETURN(const int64_t n, OrderOf("a", a));
+  LINALGD_RETURN_IF_ERROR(CheckWork(std::pow(n, 3) / 6));
   const bool packed = Find<bool>(attributes, "packed").value_or(a.rank() == 1);
   return OneOutput(a.dtype, packed ? Shape{n * (n + 1) / 2} : Shape{n, n});
 }
@@ -38,6 +39,7 @@ OutputSpecs MatmulShape(const Attributes& attributes, InputSpecs inputs) {
                 ", so after any transpose a has ", product.k, " columns and b has ", rows,
                 " rows; expected as many");
   }
+  LINALGD_RETURN_IF_ERROR(CheckWork(static_cast<double>(a.elements()) * product.n));
   Shape shape;
   if (a.rank() == 2) shape.push_back(product.m);
   if (b.rank() == 2) shape.push_back(product.n);

@@ -8,6 +8,8 @@ namespace {
 
 constexpr std::array kMetrics = {"l2", "inner_product", "cosine"};  // In the order of Metric.
 
+constexpr int64_t kMaxDimensions = 1 << 18;  // Each thread widens a whole query and a whole point.
+
 OutputSpecs ShapeRule(const Attributes& attributes, InputSpecs inputs) {
   const TensorSpec& queries = inputs[0];
   const TensorSpec& points = inputs[1];
@@ -22,6 +24,11 @@ OutputSpecs ShapeRule(const Attributes& attributes, InputSpecs inputs) {
     return Fail(Reason::kBadAttribute, "k is ", k, "; expected at least 1 and at most the ",
                 points.shape[0], " points");
   }
+  if (points.shape[1] > kMaxDimensions) {
+    return Fail(Reason::kTooLarge, "d is ", points.shape[1], "; at most ", kMaxDimensions,
+                " is allowed");
+  }
+  LINALGD_RETURN_IF_ERROR(CheckWork(NearestWork(inputs)));
   const Shape shape = {queries.shape[0], k};
   return std::vector<TensorSpec>{{DType::kInt64, shape}, {DType::kFloat32, shape}};
 }
@@ -44,6 +51,12 @@ Op NearestOp() {
       .shared_input = 1,
       .proof = NearestProof(),
   };
+}
+
+double NearestWork(InputSpecs inputs) {
+  constexpr int64_t kPerPair = 256;  // Ranking a pair can cost as much as this many.
+  const Shape& points = inputs[1].shape;
+  return static_cast<double>(inputs[0].shape[0]) * points[0] * (points[1] + kPerPair);
 }
 
 Metric MetricOf(const Attributes& attributes) {

@@ -14,6 +14,8 @@ enum class Metric : uint8_t { kL2, kInnerProduct, kCosine };
 
 Metric MetricOf(const Attributes& attributes);
 
+double NearestWork(InputSpecs inputs);  // In multiply-adds, roughly.
+
 Proof NearestProof();
 
 }  // namespace linalgd

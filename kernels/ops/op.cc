@@ -85,6 +85,12 @@ absl::Status RequireSameDType(const char* name, const TensorSpec& operand, const
               Name(model.dtype), ", as ", model_name, " is");
 }
 
+absl::Status CheckWork(double multiply_adds) {
+  if (multiply_adds <= 0x1p44) return absl::OkStatus();
+  return Fail(Reason::kTooLarge, "the step needs about ", multiply_adds,
+              " multiply-adds; at most 2^44 (1.76e+13) are allowed, so split it");
+}
+
 absl::StatusOr<int> AxisOf(const Attributes& attributes, const TensorSpec& x) {
   if (x.rank() == 0) return Fail(Reason::kBadShape, "x has shape []; expected rank 1 or more");
   const auto axis = Get<int64_t>(attributes, "axis");

@@ -77,6 +77,10 @@ OutputSpecs OneOutput(DType dtype, Shape shape);
 absl::Status RequireSameDType(const char* name, const TensorSpec& operand, const char* model_name,
                               const TensorSpec& model);
 
+// TOO_LARGE for more than a few minutes' work. A tiny request can make large operands, and a job
+// need have no deadline.
+absl::Status CheckWork(double multiply_adds);
+
 // The attribute "axis", which counts from either end, as counted from 0.
 absl::StatusOr<int> AxisOf(const Attributes& attributes, const TensorSpec& x);
 

@@ -73,8 +73,11 @@ absl::Status Batch::Place(Run& run, Stream& stream) {
 void Batch::LaunchStep(size_t step, Stream& stream) {
   const PlannedStep& first = runs_.front().plan->steps[step];
   Launch& launch = launches_.emplace_back(Launch{first.op->info.name, &first.attributes, {}});
+  launch.items.reserve(runs_.size());
   for (Run& run : runs_) {
-    if (!run.placed.ok()) continue;
+    // A device that has already run the last step can say whether this one is worth running.
+    if (!run.status.ok() || (step > 0 && !run.items.back()->fault.ok())) continue;
+
     const auto views = [&](const std::vector<size_t>& values) {
       std::vector<View> all;
       all.reserve(values.size());
@@ -83,8 +86,9 @@ void Batch::LaunchStep(size_t step, Stream& stream) {
       return all;
     };
     const PlannedStep& own = run.plan->steps[step];
-    run.item = launch.items.size();
-    launch.items.push_back({.inputs = views(own.inputs), .outputs = views(own.outputs)});
+    run.items.push_back(&launch.items.emplace_back(LaunchItem{.inputs = views(own.inputs),
+                                                              .outputs = views(own.outputs),
+                                                              .interest = run.plan->interest}));
   }
   if (!launch.items.empty()) stream.Enqueue(launch);
 }
@@ -93,12 +97,12 @@ void Batch::Enqueue(const std::vector<const Plan*>& plans, Stream& stream) {
   runs_.reserve(plans.size());
   for (const Plan* plan : plans) {
     Run& run = runs_.emplace_back(Run{.plan = plan});
-    run.placed = Place(run, stream);
+    run.status = Place(run, stream);
   }
   for (size_t step = 0; step < plans.front()->steps.size(); ++step) LaunchStep(step, stream);
   if (device_.traits().uses_host_memory) return;
   for (const Run& run : runs_) {
-    for (size_t i = 0; run.placed.ok() && i < run.plan->values.size(); ++i) {
+    for (size_t i = 0; run.status.ok() && i < run.plan->values.size(); ++i) {
       const Value& value = run.plan->values[i];
       if (!value.slot || !(value.returned || value.kept)) continue;
       stream.Download(run.on_host[i].data(), run.on_device[i].data(), value.spec.bytes());
@@ -136,10 +140,9 @@ absl::StatusOr<Result> Batch::Collect(size_t job) {
   // The job's memory goes with it, not with the batch.
   const Run run = std::move(runs_[job]);
   const Plan& plan = *run.plan;
-  LINALGD_RETURN_IF_ERROR(run.placed);
-  for (size_t step = 0; step < plan.steps.size(); ++step) {
-    LINALGD_RETURN_IF_ERROR(
-        AtStep(launches_[step].items[run.item].fault, step, plan.steps[step].op->info.name));
+  LINALGD_RETURN_IF_ERROR(run.status);
+  for (size_t step = 0; step < run.items.size(); ++step) {
+    LINALGD_RETURN_IF_ERROR(AtStep(run.items[step]->fault, step, plan.steps[step].op->info.name));
   }
   Result result;
   if (!plan.keeps.empty()) {

@@ -29,8 +29,8 @@ class Batch {
  private:
   struct Run {
     const Plan* plan;
-    absl::Status placed;
-    size_t item = 0;  // In each launch.
+    absl::Status status;                   // Of placing it.
+    std::vector<const LaunchItem*> items;  // Of the steps launched.
     // For each of the plan's values. Either may be absent where nothing needs it.
     std::vector<Buffer> on_device;
     std::vector<Bytes> on_host;

@@ -52,10 +52,11 @@ class Engine::Impl {
   absl::Status Admit(Task& task, absl::StatusOr<Job> job, const SubmitOptions& submit) {
     LINALGD_RETURN_IF_ERROR(job.status());
     if (!admitting) return Draining();
-    task.deadline = job->deadline;
-    if (task.deadline <= task.submitted) return Expired();
+    task.interest.deadline = job->deadline;
+    if (task.interest.deadline <= task.submitted) return Expired();
     LINALGD_ASSIGN_OR_RETURN(task.plan, MakePlan(*std::move(job), store,
                                                  {options.max_job_bytes, submit.max_reply_bytes}));
+    task.plan.interest = &task.interest;
     task.accelerators = workers.AcceleratorsFor(task.plan);
     LINALGD_RETURN_IF_ERROR(Reserve(task, submit.share != nullptr ? *submit.share : whole_queue));
     if (std::ranges::any_of(task.plan.values, &Value::awaited)) {
@@ -113,7 +114,7 @@ class Engine::Impl {
     const std::vector<JobHandle> uploading(uploads.begin(), uploads.end());
     lock.unlock();
     for (const JobHandle& task : uploading) {
-      if (task->deadline <= time) {
+      if (task->interest.deadline <= time) {
         if (EndUpload(task)) Finish(task, why, nullptr);
       } else if (time - task->upload->last_progress() >= options.stall_timeout && EndUpload(task)) {
         Finish(task,
@@ -198,7 +199,9 @@ void Engine::Feed(const JobHandle& job, std::string_view bytes, bool last) {
 }
 
 void Engine::Abort(const JobHandle& job, const absl::Status& why) {
-  if (impl_->EndUpload(job) || impl_->workers.queue().Remove(job)) impl_->Finish(job, why, nullptr);
+  if (impl_->EndUpload(job) || impl_->workers.queue().Remove(job))
+    return impl_->Finish(job, why, nullptr);
+  job->interest.cancelled = true;
 }
 
 absl::StatusOr<Lease> Engine::Borrow(int64_t bytes) {

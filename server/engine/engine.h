@@ -73,7 +73,7 @@ class Engine {
   // awaits bytes.
   void Feed(const JobHandle& job, std::string_view bytes, bool last);
   bool AwaitsBytes(const JobHandle& job) const;
-  // Fails the job with `why`, unless it has been launched.
+  // Fails the job with `why`, unless it has been launched. Then it only asks it to stop early.
   void Abort(const JobHandle& job, const absl::Status& why);
 
   // Holds queue bytes for a while, or fails with QUEUE_FULL or TOO_LARGE.

@@ -180,7 +180,7 @@ std::vector<JobHandle> JobQueue::RemoveExpiredBy(Clock::time_point time) {
   for (const auto& [size_class, lane] : lanes_) {
     for (const Line& line : lane.turns) {
       std::ranges::copy_if(line.tasks, std::back_inserter(expired),
-                           [&](const JobHandle& task) { return task->deadline <= time; });
+                           [&](const JobHandle& task) { return task->interest.deadline <= time; });
     }
   }
   for (const JobHandle& task : expired) Unlink(*task);

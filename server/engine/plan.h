@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/job.h"
+#include "kernels/device.h"
 #include "kernels/ops/op.h"
 #include "server/engine/store.h"
 
@@ -42,6 +43,8 @@ struct Plan {
   std::vector<size_t> returns;
   std::vector<size_t> keeps;
   std::vector<int64_t> slots;  // Bytes in each.
+
+  const Interest* interest = nullptr;
 
   std::string batch_key;    // Jobs with equal keys may share launches.
   int64_t footprint = 0;    // Host bytes to reserve until the job ends.

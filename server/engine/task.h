@@ -17,7 +17,7 @@ using DeviceSet = uint64_t;
 
 // Whoever takes a task out of the uploads or the queue owns it, and must pass it on or finish it.
 struct Task {
-  Plan plan;
+  Plan plan;  // It points to `interest`.
   const char* op_label = nullptr;
   DeviceSet accelerators = 0;  // Those that can run every step.
   bool admitted = false;
@@ -26,7 +26,7 @@ struct Task {
   Lease bytes_lease;
   Clock::time_point submitted;
   Clock::time_point queued;
-  Clock::time_point deadline;
+  Interest interest;
   std::unique_ptr<Upload> upload;  // For a job with chunked inputs; never changes once set.
   std::string line;                // Its line's key in the queue.
   std::optional<std::list<JobHandle>::iterator> place;  // Guarded by the queue's lock.

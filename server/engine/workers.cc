@@ -110,7 +110,7 @@ void Workers::Run(int device, std::unique_ptr<Stream>& stream, std::vector<JobHa
 
   const JobHandle first = tasks.front();
   std::erase_if(tasks, [&](const JobHandle& task) {
-    const bool expired = task->deadline <= start;
+    const bool expired = task->interest.deadline <= start;
     if (expired) finish_(task, Expired(), nullptr);
     return expired;
   });

@@ -73,6 +73,11 @@ RESULTS = {
     "sum x axis=0": "11|22|44",
     "sqrt 6.25": "2.5",
     "log 1": "0",
+    "masked_fill row mask -inf": "-inf|2|-inf",
+    "multiply row -.5": "-0.5|-1|-1.5",
+    "count_ones 255": "8",
+    "nearest short points": "2||80",
+    "update_slice x other start=1": "1 2 4|7 8 9",
 }
 
 # What each command's error must name.

@@ -54,8 +54,7 @@ TEST_F(QueueTest, JobsForALargeMatrixGatherWhileItIsBeingRead) {
   }
   control().AwaitHeldStreams(2);
   control().Release();
-  for (size_t i = 2; i < jobs.size(); ++i)
-    EXPECT_EQ(jobs[i].result().report.batch_size, 4);
+  for (size_t i = 2; i < jobs.size(); ++i) EXPECT_EQ(jobs[i].result().report.batch_size, 4);
 }
 
 TEST_F(QueueTest, ABadJobFailsAloneInItsBatch) {

@@ -56,7 +56,7 @@ template <typename Request>
 absl::StatusOr<Job> Decode(std::string_view bytes) {
   grpc::ByteBuffer buffer = Adopt(std::string(bytes));
   Request request;
-  const Parsed parsed = Parse(buffer, request, Rig::Get().engine);
+  const Parsed parsed = Parse(buffer, request, 1 << 16, Rig::Get().engine);
   LINALGD_RETURN_IF_ERROR(parsed.status);
   return wire::DecodeJob(&request);
 }

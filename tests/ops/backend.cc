@@ -66,6 +66,7 @@ std::vector<Backend> Backends() {
                           return cpu::NewCpuDevice(threads);
                         }});
   }
+  backends.front().best_cpu = true;
   for (const auto& [name, chip] :
        {std::pair{"AscendA2A3", "Ascend910B4"}, {"AscendA5", "Ascend950PR_9599"}}) {
     const auto open = [chip = chip](int /*threads*/) {

@@ -20,6 +20,7 @@ struct Backend {
   std::function<std::unique_ptr<Device>(int threads)> open;
   std::vector<DType> lacks;  // The dtypes that it is not expected to solve or search.
   bool modelled = false;     // And so too slow for the sweeps that only repeat a case.
+  bool best_cpu = false;     // The SIMD target that a server would pick here.
 };
 
 inline void PrintTo(const Backend& backend, std::ostream* out) { *out << backend.name; }

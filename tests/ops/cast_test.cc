@@ -16,9 +16,9 @@ using Bits = std::vector<uint64_t>;
 constexpr std::array kModes = {"nearest_even", "nearest_away", "floor", "ceil", "trunc", "odd"};
 
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-constexpr uint64_t kSweepStep = 97;  // The release build takes every code.
+constexpr bool kSanitized = true;
 #else
-constexpr uint64_t kSweepStep = 1;
+constexpr bool kSanitized = false;
 #endif
 
 std::vector<DType> RealDTypes() { return CastOp().dtypes; }
@@ -32,6 +32,9 @@ class CastTest : public OpTest {
   Numbers Rounded(const std::vector<double>& values, DType to, const Attributes& attributes = {}) {
     return NumbersOf(Convert(Floats(values), to, attributes));
   }
+
+  // The other back ends get a sample, and everything in the full run.
+  static bool Exhaustive() { return !kSanitized && (FullRun() || GetParam().best_cpu); }
 
   // Every mode, with and without saturation, against the definition.
   void Sweep(const Tensor& x, DType to) {
@@ -69,9 +72,7 @@ class CastTest : public OpTest {
     const uint64_t count = bits > 16     ? 2000
                            : IsFloat(to) ? FormatOf(to).largest + 1
                                          : uint64_t{1} << bits;
-    const uint64_t step =
-        bits == 16 && (kSweepStep > 1 || (!FullRun() && GetParam().name != Backends()[0].name)) ? 31
-                                                                                                : 1;
+    const uint64_t step = bits == 16 && !Exhaustive() ? 97 : 1;
     for (uint64_t i = 0; i < count; i += step) {
       const uint64_t rank =
           bits <= 16 ? i : random_() % (IsFloat(to) ? FormatOf(to).largest : 1ULL << 33);
@@ -187,12 +188,9 @@ TEST_P(CastTest, RoundsOnce) {
 }
 
 TEST_P(CastTest, EveryNarrowCodeFollowsTheDefinition) {
-  // The other SIMD targets share its code, and get every code in the full run.
-  const bool first = GetParam().name == Backends()[0].name;
-  UseThreads(1);
   for (const DType from : RealDTypes()) {
     if (ElementBytes(from) > 2) continue;
-    const uint64_t step = ElementBytes(from) == 1 ? 1 : first || FullRun() ? kSweepStep : 97;
+    const uint64_t step = ElementBytes(from) == 1 || Exhaustive() ? 1 : 97;
     const auto count = static_cast<int64_t>((uint64_t{1} << 8 * ElementBytes(from)) / step / 2 * 2);
     const Tensor x = FromBits(from, {count}, [&](int64_t i) { return i * step; });
     for (const DType to : RealDTypes()) Sweep(x, to);
@@ -202,11 +200,10 @@ TEST_P(CastTest, EveryNarrowCodeFollowsTheDefinition) {
 TEST_P(CastTest, WideSourcesFollowItOnAndBesideEveryBoundary) {
   for (const DType to : RealDTypes()) {
     const Numbers points = Boundaries(to);
-    UseThreads(1);
     for (const DType from : RealDTypes()) {
       if (ElementBytes(from) <= 2) continue;
       Bits codes = CodesOf(Edges(from, {1000}));
-      for (size_t i = 0; i < points.size(); i += kSweepStep > 1 ? 7 : 1) {
+      for (size_t i = 0; i < points.size(); i += Exhaustive() ? 1 : 7) {
         const long double point = std::abs(points[i]);
         if (!IsFloat(from) && (point < 0.5 || point > 0x1p64L)) continue;
         const uint64_t code = Neighbours(point, from).Pick(Rounding::kTrunc, /*saturate=*/true);
@@ -217,6 +214,13 @@ TEST_P(CastTest, WideSourcesFollowItOnAndBesideEveryBoundary) {
       Sweep(Codes(from, codes), to);
     }
   }
+}
+
+TEST_P(CastTest, ManyFloat32ValuesFollowItToEachEightBitFloat) {
+  if (!GetParam().best_cpu) return;  // The table that they go through is plain code.
+  const Tensor x =
+      FromBits(kFloat32, {3 << 14}, [](int64_t i) { return (i / 3 << 18) + i % 3 - 1; });
+  for (const DType to : {kFloat8E4m3fn, kFloat8E5m2, kFloat8E8m0fnu, kHifloat8}) Sweep(x, to);
 }
 
 TEST_P(CastTest, ThreadsShareLargeTensorsAndShapesComeBack) {

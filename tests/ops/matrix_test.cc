@@ -63,7 +63,7 @@ TEST_P(MatrixTest, CholeskyPassesLapacksTestInEveryLayout) {
 }
 
 TEST_P(MatrixTest, ThreadsShareALargeCholesky) {
-  if (GetParam().name != Backends()[0].name) return;  // It has no SIMD code of ours.
+  if (!GetParam().best_cpu) return;  // It has no SIMD code of ours.
   const auto entry = [](int64_t i, int64_t j) {
     return std::exp(static_cast<double>(j - i) / 300);
   };
@@ -113,7 +113,7 @@ TEST_P(MatrixTest, ProductsOfEveryShapeOnThreads) {
   EXPECT_EQ(Example("matmul", {{"trans_a", true}},
                     {Make(kFloat32, {2, 3}, {1, 2, 3, 4, 5, 6}), Floats({1, 10})})[0],
             (Numbers{41, 52, 63}));
-  if (GetParam().name != Backends()[0].name) return;
+  if (!GetParam().best_cpu) return;
   for (int variant = 0; variant < 8; ++variant) {
     const DType dtype = variant < 4 ? kFloat32 : kFloat64;
     const bool trans_a = (variant & 1) != 0;
@@ -175,6 +175,9 @@ TEST(Matrix, BadStepsAreRefused) {
   EXPECT_EQ(Refusal("matmul", {}, {{kFloat32, {}}, {kFloat32, {1}}}), kBadShape);
   EXPECT_EQ(Refusal("matmul", {}, {{kFloat32, {int64_t{1} << 31}}, {kFloat32, {int64_t{1} << 31}}}),
             kTooLarge);
+  const TensorSpec vast{kFloat32, {50'000, 50'000}};
+  EXPECT_EQ(Refusal("matmul", {}, {vast, vast}), kTooLarge);
+  EXPECT_EQ(Refusal("cholesky", {{"lower", true}}, {vast}), kTooLarge);
   EXPECT_EQ(Refusal("diagonal", {}, {{kInt8, {6}}}), kBadAttribute);
   EXPECT_EQ(Refusal("sum", {}, {{kInt8, {}}}), kBadShape);
 }

@@ -118,6 +118,18 @@ TEST_P(MovementTest, ThreadsShareLargeTensors) {
   Check("transpose", {}, {{Edges(kInt8, {2, 2, 2, 2, 2, 2, 2, 2})}, {Edges(kInt8, {})}});
 }
 
+TEST_P(MovementTest, AnOutputTooLargeForTheCacheIsWhole) {
+  if (GetParam().modelled) return;
+  const Tensor row = Edges(kInt16, {1, 5001});
+  const Tensor table =
+      Run("maximum", {}, {row, Make(kInt16, {900, 1}, std::vector(900, -32768.0))})[0];
+  for (int64_t at = 0; at < table.bytes.size(); at += row.bytes.size()) {
+    ASSERT_EQ(table.bytes.chars().substr(at, row.bytes.size()), row.bytes.chars());
+  }
+  const Tensor filled = Run("fill", {{"shape", Shape{9'000'001}}}, {Make(kInt8, {}, {7})})[0];
+  EXPECT_EQ(filled.bytes.chars().find_first_not_of('\7'), std::string::npos);
+}
+
 TEST(Movement, BadStepsAreRefused) {
   using enum Reason;
   const TensorSpec x{kFloat32, {4, 3}};

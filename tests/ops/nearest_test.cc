@@ -31,9 +31,8 @@ class NearestTest : public OpTest {
   void ExpectSameAsAlone(const Attributes& attributes, const Tensor& queries,
                          const Tensor& points) {
     if (!Serves("nearest", attributes, {queries, points})) return;
-    std::vector<Tensors> jobs;
-    for (int64_t q = 0; q < queries.spec.shape[0]; ++q)
-      jobs.push_back({Rows(queries, q, 1), points});
+    std::vector<Tensors> jobs(queries.spec.shape[0]);
+    for (int64_t q = 0; q < std::ssize(jobs); ++q) jobs[q] = {Rows(queries, q, 1), points};
     const Tensors together = Run("nearest", attributes, {queries, points});
     const auto batched = RunBatch("nearest", attributes, jobs);
     for (int64_t q = 0; q < std::ssize(jobs); ++q) {
@@ -86,6 +85,10 @@ TEST_P(NearestTest, DataFarFromTheOriginKeepsItsTrueNeighbours) {
         {{Cloud(9, 20, 1e4, 0.01), points}, {Cloud(9, 20, -1e4, 0.01), points}});
   EXPECT_EQ(Example("nearest", {}, {Rows(points, 147, 6), points}),
             (Table{{147, 148, 149, 150, 151, 152}, Numbers(6, 0)}));
+  // These cosines all round to 1 in float32.
+  const Tensor wide = Cloud(300, 20, 1e4, 1);
+  EXPECT_EQ(Example("nearest", Asking("cosine", 1), {Rows(wide, 147, 6), wide})[0],
+            (Numbers{147, 148, 149, 150, 151, 152}));
 }
 
 TEST_P(NearestTest, AQueryHasTheSameBitsAloneAndAmongOthers) {
@@ -127,6 +130,10 @@ TEST(Nearest, BadStepsAreRefused) {
   EXPECT_EQ(Refusal("nearest", Asking("l2", 0), {points, points}), Reason::kBadAttribute);
   EXPECT_EQ(Refusal("nearest", Asking("l1", 1), {points, points}), Reason::kBadAttribute);
   EXPECT_EQ(Refusal("nearest", {}, {{kFloat32, {5, 3}}, points}), Reason::kBadShape);
+  const TensorSpec many{kFloat32, {10'000'000, 1}};
+  EXPECT_EQ(Refusal("nearest", {}, {many, many}), Reason::kTooLarge);
+  const TensorSpec wide{kFloat16, {2, 24'000'000}};
+  EXPECT_EQ(Refusal("nearest", {}, {wide, wide}), Reason::kTooLarge);
   EXPECT_EQ(Refusal("nearest", {}, {{kFloat16, {5, 2}}, points}), Reason::kBadDtype);
 }
 

@@ -131,3 +131,8 @@ def test_a_number_that_does_not_fit_is_refused(client):
         for number in numbers:
             with raises("BAD_DTYPE", f"does not fit {dtype}"):
                 client.masked_fill(x, True, number)
+
+
+def test_a_list_of_long_integers_is_never_rounded(client):
+    assert client.argmax([2**63, 2**63 + 1, 1]) == 1
+    assert client.count_ones([2**64 - 1, 1]).tolist() == [64, 1]

@@ -70,10 +70,10 @@ def test_clang_tidy_gets_each_compiled_source_once_and_the_outside_projects(chec
     write(checkout, "build/release/compile_commands.json", json.dumps(database))
     write(checkout, "tests/e2e/consumer/main.cc")
     write(checkout, "client/examples/example.cc")
-    checkout.fake("clang-tidy-19", 'echo "about ${!#}"; [[ ${!#} != */bad.cc ]]')
+    checkout.fake("clang-tidy-22", 'echo "about ${!#}"; [[ ${!#} != */bad.cc ]]')
     result = checkout.run("scripts/lint", "clang-tidy")
     assert (result.returncode, result.stdout) == (1, f"about {checkout.root}/core/bad.cc\n")
-    checked = sorted(Path(call).name for call in checkout.calls("clang-tidy-19"))
+    checked = sorted(Path(call).name for call in checkout.calls("clang-tidy-22"))
     assert checked == ["bad.cc", "example.cc", "good.cc", "main.cc"]
 
 

@@ -120,7 +120,7 @@ def test_without_root_or_sudo_it_names_the_packages(checkout):
 
 @pytest.mark.parametrize("release", OTHER_SYSTEMS)
 def test_another_system_is_told_what_is_missing(checkout, release):
-    missing = ["libhwy-dev", "clang-tidy-19", "prometheus"]
+    missing = ["libhwy-dev", "clang-tidy-22", "prometheus"]
     pretend(checkout, missing=missing, release=release)
     result = checkout.run("scripts/setup")
     assert (result.returncode, named(result), apt_actions(checkout)) == (1, missing, [])

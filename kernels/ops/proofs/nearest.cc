@@ -56,22 +56,25 @@ bool FindsTheBest(const Attributes& attributes, std::span<const Tensor> inputs,
                   std::span<const Tensor> outputs) {
   const Metric metric = MetricOf(attributes);
   const auto k = Get<int64_t>(attributes, "k");
+  const std::span<const int64_t> indices = outputs[0].values<int64_t>();
   const int64_t points = inputs[1].spec.shape[0];
   for (int64_t query = 0; query < inputs[0].spec.shape[0]; ++query) {
     std::set<int64_t> chosen;
-    std::pair<long double, int64_t> last(-INFINITY, -1);
+    long double last_cost = -INFINITY;
+    long double last_exact = NAN;
     for (int64_t i = query * k; i < (query + 1) * k; ++i) {
-      const std::pair found((metric == Metric::kL2 ? 1 : -1) * ValueAt(outputs[1], i),
-                            outputs[0].values<int64_t>()[i]);
-      if (found.second < 0 || found.second >= points || !(last < found)) return false;
-      const Cost cost = CostOf(metric, inputs[0], query, inputs[1], found.second);
-      if (!(std::abs(found.first - cost.value) <= cost.slack)) return false;
-      chosen.insert(found.second);
-      last = found;
+      const long double found = (metric == Metric::kL2 ? 1 : -1) * ValueAt(outputs[1], i);
+      const int64_t point = indices[i];
+      if (point < 0 || point >= points || !chosen.insert(point).second) return false;
+      const Cost cost = CostOf(metric, inputs[0], query, inputs[1], point);
+      if (!(std::abs(found - cost.value) <= cost.slack) || found < last_cost) return false;
+      if (cost.value == last_exact && point < indices[i - 1]) return false;
+      last_cost = found;
+      last_exact = cost.value;
     }
     for (int64_t point = 0; point < points; ++point) {
       const Cost cost = CostOf(metric, inputs[0], query, inputs[1], point);
-      if (!chosen.contains(point) && cost.value + cost.slack < last.first) return false;
+      if (!chosen.contains(point) && cost.value + cost.slack < last_cost) return false;
     }
   }
   return true;

@@ -21,6 +21,8 @@ def to_array(operand: Any) -> Array:
 def to_literal(operand: Any, dtype: str | None) -> Payload:
     """With no dtype, the operand gets the one that NumPy gives it."""
     array = to_array(operand)
+    if dtype is None and array.dtype.kind == "f" and _mixes_long_integers(operand, array):
+        dtype = "uint64"
     if dtype is None or not _holds_numbers(array):
         return Payload.of_array(array)
     if array.dtype.kind == "c" and not dtype.startswith("complex"):
@@ -33,6 +35,13 @@ def to_literal(operand: Any, dtype: str | None) -> Payload:
             return Payload(dtype, _to_floats(array, dtype))
     except OverflowError:
         raise _misfit("an integer beyond float64's range", dtype) from None
+
+
+def _mixes_long_integers(operand: Any, array: Array) -> bool:
+    """NumPy reads [2**63 + 1, 1] as floats, which would change a number."""
+    return bool((array >= 2**63).any()) and all(
+        isinstance(item, int) for item in np.array(operand, object).flat
+    )
 
 
 def _holds_numbers(array: Array) -> bool:
