@@ -93,7 +93,11 @@ class Search {
         for (const Candidate& candidate : lists[part][q].Take()) lists[0][q].Offer(candidate);
       }
       int64_t at = queries[q].row * k_;
-      for (const auto& [cost, index] : lists[0][q].Take()) {
+      // float64 has chosen them. Those whose scores then round alike go by their index.
+      std::vector<Candidate> best = lists[0][q].Take();
+      for (Candidate& candidate : best) candidate.cost = static_cast<float>(candidate.cost);
+      std::sort(best.begin(), best.end());
+      for (const auto& [cost, index] : best) {
         queries[q].item->outputs[0].as<int64_t>()[at] = index;
         // One NaN and one zero, however they came about.
         const auto score = static_cast<float>(metric_ == Metric::kL2 ? cost : 0 - cost);

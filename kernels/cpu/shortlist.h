@@ -42,11 +42,8 @@ class Shortlist {
     return true;
   }
 
-  // Best first. It ends the list.
-  std::vector<Candidate> Take() {
-    std::sort_heap(heap_.begin(), heap_.end());
-    return std::move(heap_);
-  }
+  // In no order. It ends the list.
+  std::vector<Candidate> Take() { return std::move(heap_); }
 
  private:
   int64_t k_;

@@ -99,7 +99,7 @@ MISTAKES = {
     "slice row start=1 stop=4": ["BAD_ATTRIBUTE", 4, 3],
     "cast row dtype=float7": ["BAD_ATTRIBUTE", "float7"],
     "cast row dtype=int8 rounding=up": ["BAD_ATTRIBUTE", "up", "ceil"],
-    "count_ones row": ["BAD_DTYPE", "float64"],
+    "count_ones row --dtype float64": ["BAD_DTYPE", "float64"],
     "division_magic 2147483648 --dtype uint32": ["BAD_REQUEST"],
     "cholesky covariance": ["BAD_ATTRIBUTE", "lower"],
     "cholesky indefinite lower=true": ["NOT_POSITIVE_DEFINITE", 1],

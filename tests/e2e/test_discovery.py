@@ -23,6 +23,9 @@ DEFAULT_LIMITS = {
     "device_timeout_ms": 60_000,
 }
 MACHINE_LIMITS = [
+    "max_open_streams",
+    "spare_bytes",
+    "transport_bytes",
     "max_job_bytes",
     "memory_bytes",
     "queue_bytes",

@@ -568,7 +568,7 @@ def test_small_requests_for_huge_outputs_take_no_memory(serve):
         requests += [
             one_step("matmul", [column, row]),
             one_step("matmul", [f32(side, 0), f32(0, side)]),
-            one_step("nearest", [column, column], 2, k=side),
+            one_step("nearest", [f32(1 << 13, 1), column], 2, k=side),
             one_step("sum", [f32(side, side, 0)]),
         ]
     before = memory_bytes(server, "VmHWM")

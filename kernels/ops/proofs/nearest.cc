@@ -61,16 +61,15 @@ bool FindsTheBest(const Attributes& attributes, std::span<const Tensor> inputs,
   for (int64_t query = 0; query < inputs[0].spec.shape[0]; ++query) {
     std::set<int64_t> chosen;
     long double last_cost = -INFINITY;
-    long double last_exact = NAN;
+
     for (int64_t i = query * k; i < (query + 1) * k; ++i) {
       const long double found = (metric == Metric::kL2 ? 1 : -1) * ValueAt(outputs[1], i);
       const int64_t point = indices[i];
       if (point < 0 || point >= points || !chosen.insert(point).second) return false;
       const Cost cost = CostOf(metric, inputs[0], query, inputs[1], point);
       if (!(std::abs(found - cost.value) <= cost.slack) || found < last_cost) return false;
-      if (cost.value == last_exact && point < indices[i - 1]) return false;
+      if (found == last_cost && point < indices[i - 1]) return false;
       last_cost = found;
-      last_exact = cost.value;
     }
     for (int64_t point = 0; point < points; ++point) {
       const Cost cost = CostOf(metric, inputs[0], query, inputs[1], point);
