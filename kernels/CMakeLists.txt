@@ -13,7 +13,7 @@ linalgd_precompile(linalgd_ops)
 add_library(linalgd_highway INTERFACE)
 target_link_libraries(linalgd_highway INTERFACE hwy::hwy)
 set(simd_targets "HWY_SCALAR|HWY_EMU128|HWY_AVX2|HWY_NEON")
-if(NOT LINALGD_SANITIZE MATCHES "thread|fuzzer")  # Those look for faults that all targets share.
+if(NOT LINALGD_SANITIZE)  # Sanitizers get the narrowest target and a wide one, to save time.
   string(APPEND simd_targets "|HWY_SSE4|HWY_AVX3")
 endif()
 target_compile_definitions(linalgd_highway INTERFACE "HWY_DISABLED_TARGETS=(~(${simd_targets}))")

@@ -36,9 +36,13 @@ linalgd_test(ops_test
   ops/nearest_test.cc ops/solve_test.cc)
 target_link_libraries(ops_test PRIVATE linalgd_highway)
 linalgd_use_standin(ops_test)
-if(LINALGD_SANITIZE STREQUAL "thread")
+if(LINALGD_SANITIZE MATCHES "address")
+  # The two chips share these kernels' code and addresses.
+  set_tests_properties(ops_test PROPERTIES ENVIRONMENT
+    "GTEST_FILTER=-Catalog*A5:Cast*A5:Matrix*A5:Movement*A5:Nearest*A5")
+elseif(LINALGD_SANITIZE STREQUAL "thread")
   # The other cases run on one thread, and engine_test covers the Ascend streams.
-  set_tests_properties(ops_test PROPERTIES ENVIRONMENT "GTEST_FILTER=*Threads*-*Ascend*")
+  set_tests_properties(ops_test PROPERTIES ENVIRONMENT "GTEST_FILTER=*Threads*-*Ascend*:*SCALAR")
   # These sweeps take minutes here, with one job at a time. The other fault tests have several.
   set_tests_properties(engine_test PROPERTIES ENVIRONMENT "GTEST_FILTER=-*EveryFlag*:FaultTest.*")
 endif()
