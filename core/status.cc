@@ -31,12 +31,15 @@ std::optional<Integer> IntegerPayload(const absl::Status& status, const char* ke
 
 absl::Status ToStatus(const Error& error) {
   absl::Status status(static_cast<absl::StatusCode>(error.code()), error.message);
-  status.SetPayload(kReasonKey, absl::Cord(Name(error.reason)));
-  if (error.step) status.SetPayload(kStepKey, absl::Cord(absl::StrCat(*error.step)));
-  if (error.index) status.SetPayload(kIndexKey, absl::Cord(absl::StrCat(*error.index)));
-  for (size_t i = 0; i < error.missing.size(); ++i) {
-    status.SetPayload(absl::StrCat(kMissingKey, i), absl::Cord(error.missing[i]));
-  }
+  // From a view: Clang and GCC name the constructor from a temporary string differently.
+  const auto set = [&](absl::string_view key, absl::string_view text) {
+    status.SetPayload(key, absl::Cord(text));
+  };
+  set(kReasonKey, Name(error.reason));
+  if (error.step) set(kStepKey, absl::StrCat(*error.step));
+  if (error.index) set(kIndexKey, absl::StrCat(*error.index));
+  for (size_t i = 0; i < error.missing.size(); ++i)
+    set(absl::StrCat(kMissingKey, i), error.missing[i]);
   return status;
 }
 

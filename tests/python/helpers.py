@@ -30,6 +30,8 @@ def frozen(server):
     """The server's connections stay open, but it reads nothing."""
     os.kill(server.pid, signal.SIGSTOP)
     try:
+        # The signal takes a moment to reach every thread, and this returns once it has.
+        os.waitid(os.P_PID, server.pid, os.WSTOPPED)
         yield
     finally:
         os.kill(server.pid, signal.SIGCONT)
