@@ -18,12 +18,13 @@ bool MayBeCompressed(grpc::ByteBuffer& bytes) {
 std::optional<std::string> InflateUpTo(grpc::ByteBuffer& bytes, int64_t limit) {
   grpc::ProtoBufferReader reader(&bytes);
   google::protobuf::io::GzipInputStream inflater(&reader);
+  constexpr int kStreamEnd = 1;  // zlib's Z_STREAM_END, which Protobuf's header need not declare.
   std::string plain;
   const void* piece = nullptr;
   for (int size = 0; std::ssize(plain) <= limit && inflater.Next(&piece, &size);) {
     plain.append(static_cast<const char*>(piece), size);
   }
-  if (std::ssize(plain) > limit || inflater.ZlibErrorCode() == Z_STREAM_END) return plain;
+  if (std::ssize(plain) > limit || inflater.ZlibErrorCode() == kStreamEnd) return plain;
   return std::nullopt;
 }
 
