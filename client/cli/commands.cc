@@ -123,13 +123,14 @@ int ArgMinCommand(const Arguments& arguments) {
 int RunCommand(const Arguments& arguments) {
   Client client = Connect(arguments);
   const ServerInfo server = client.Info();
-  const Step step = ParseStep(arguments.operands, server);
-  const auto op = std::ranges::find(server.operations, step.op, &OperationInfo::name);
-  const OperationInfo known = op != server.operations.end() ? *op : OperationInfo{};
+  const auto listed =
+      std::ranges::find(server.operations, arguments.operands.front(), &OperationInfo::name);
+  const OperationInfo op = listed != server.operations.end() ? *listed : OperationInfo{};
+  const Step step = ParseStep(arguments.operands, op);
   JobBuilder job;
   const auto outputs = static_cast<int>(step.outputs.size());
   for (const Symbol& output :
-       job.Call(step.op, Read(step.inputs, arguments, client, known), step.attributes, outputs)) {
+       job.Call(step.op, Read(step.inputs, arguments, client, op), step.attributes, outputs)) {
     job.Return(output);
   }
   return RunAndPrint(job, step.outputs, arguments, client);

@@ -118,11 +118,9 @@ std::vector<Operand> ReadOperands(
   for (size_t i = 0; i < sources.size(); ++i) {
     if (const auto* text = std::get_if<std::string>(&sources[i])) {
       const DType own = role(i) == "mask" ? DType::kBool : dtype.value_or(DefaultDType(options.op));
-      TableOptions table = options.table;
-      table.always_matrix = true;
-      operands.emplace_back(IsScalar(arguments[i])
-                                ? ReadScalar(*text, own)
-                                : ReadTable(*text, Label(arguments[i]), own, table, std::cerr));
+      operands.emplace_back(IsScalar(arguments[i]) ? ReadScalar(*text, own)
+                                                   : ReadTable(*text, Label(arguments[i]), own,
+                                                               options.table, std::cerr));
     } else if (const auto* tensor = std::get_if<Tensor>(&sources[i])) {
       operands.emplace_back(*tensor);
     } else {

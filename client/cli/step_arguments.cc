@@ -48,10 +48,8 @@ bool Makes(const OperationInfo& op, const std::string& output, const Attributes&
 
 }  // namespace
 
-Step ParseStep(const std::vector<std::string>& arguments, const ServerInfo& server) {
+Step ParseStep(const std::vector<std::string>& arguments, const OperationInfo& op) {
   Step step{.op = arguments.front()};
-  const auto listed = std::ranges::find(server.operations, step.op, &OperationInfo::name);
-  const OperationInfo op = listed != server.operations.end() ? *listed : OperationInfo{};
   for (const std::string& argument : std::span(arguments).subspan(1)) {
     const size_t equals = argument.find('=');
     // Files are often named as in "n=4.csv".

@@ -41,9 +41,7 @@ class TableReader {
 
     const auto rows = std::ssize(data_);
     const auto columns = static_cast<int64_t>(end_column_ - first_column_);
-    const bool is_vector = (rows == 1 || columns == 1) && !options_.always_matrix;
-    Tensor tensor = ValueOrThrow(
-        AllocateTensor({dtype, is_vector ? Shape{rows * columns} : Shape{rows, columns}}));
+    Tensor tensor = ValueOrThrow(AllocateTensor({dtype, {rows, columns}}));
     int64_t position = 0;
     ForEachCell([&](const Row& row, size_t column, std::string_view cell) {
       if (cell.empty())

@@ -17,10 +17,9 @@ struct TableOptions {
   std::optional<char> decimal_mark;
   std::optional<bool> header;
   int64_t skip_rows = 0;
-  bool always_matrix = false;
 };
 
-// One row or one column is rank 1, unless `always_matrix`. Throws Error, naming `file` and the
+// The result has rank 2. Throws Error, naming `file` and the
 // line, for whatever it cannot read with certainty. Where the usual reading has a rare rival, it
 // says so on `notes`.
 Tensor ReadTable(std::string_view text, const std::string& file, DType dtype,

@@ -18,6 +18,11 @@ constexpr int64_t kTransposeTile = 128;
 // An output this large would not stay in the cache, so it is written straight to memory.
 bool IsStreamed(const Walk& walk, int width) { return walk.elements() * width >= 8 << 20; }
 
+StridedArray ArrayOf(const View& tensor, const Part& part, const Shape& shape) {
+  const int width = ElementBytes(tensor.spec->dtype);
+  return {tensor.data + part.offset * width, width, shape, part.strides};
+}
+
 // The source runs along `axis` and the target along the last one.
 void CopyTransposed(const Walk& walk, size_t axis, const LaunchItem& item, ThreadPool& pool) {
   const Part& from = walk.from[0];
@@ -57,11 +62,6 @@ void ForEachRange(ThreadPool& pool, int64_t total, int64_t bytes,
 std::vector<Walk> WalksOf(const Launch& launch, const LaunchItem& item) {
   return NonEmptyWalks(*FindOp(launch.op), *launch.attributes, SpecsOf(item.inputs),
                        item.outputs[0].spec->shape);
-}
-
-StridedArray ArrayOf(const View& tensor, const Part& part, const Shape& shape) {
-  const int width = ElementBytes(tensor.spec->dtype);
-  return {tensor.data + part.offset * width, width, shape, part.strides};
 }
 
 void MapWalk(const Walk& walk, const LaunchItem& item, ThreadPool& pool, BlockFunction function) {

@@ -23,8 +23,6 @@ void ForEachRange(ThreadPool& pool, int64_t total, int64_t bytes,
 // Those of the launch's operation, for one item, without the empty ones.
 std::vector<Walk> WalksOf(const Launch& launch, const LaunchItem& item);
 
-StridedArray ArrayOf(const View& tensor, const Part& part, const Shape& shape);
-
 // Makes `count` dense elements at `to` from as many at each of `from`.
 using BlockFunction =
     absl::FunctionRef<void(const std::byte* const* from, std::byte* to, int64_t count)>;
