@@ -1,7 +1,6 @@
 """Times linalgd against its peers, taking turns on the same data, and checks every answer."""
 
 import argparse
-import importlib
 import json
 import platform
 import re
@@ -9,10 +8,8 @@ import sys
 from pathlib import Path
 
 from bench.results import as_json, as_text
-from bench.timing import WrongAnswer
-
-# Each is a module here whose `run(rounds)` returns a Suite. Only those asked for load their peers.
-SUITES = ["tensor", "nearest"]
+from bench.suites import SUITES, run_suite
+from bench.timing import WrongAnswer, in_own_process
 
 
 def processor():
@@ -40,7 +37,7 @@ def main():
     for name in options.suites or SUITES:
         print(f"Running {name}", file=sys.stderr)
         try:
-            suites[name] = importlib.import_module(f"bench.{name}").run(options.rounds)
+            suites[name] = in_own_process(run_suite, name, options.rounds)
         except WrongAnswer as error:
             sys.exit(f"bench: {error}")
     if options.json:

@@ -3,6 +3,7 @@
 import itertools
 import re
 import time
+import timeit
 from functools import partial
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import numpy as np
 from threadpoolctl import threadpool_info
 
 import linalgd
-from bench.openblas import choose_fastest_core
+from bench import blas
 from bench.results import MemoryUse, Suite
 from bench.timing import Side, compare, timed
 from support.server import Server
@@ -27,12 +28,6 @@ outputs."""
 
 # Queries and points in each of Faiss's matrix products. The first pair is its default.
 FAISS_BLOCKS = [(4096, 1024), (4096, 256), (4096, 4096), (256, 1024), (256, 256)]
-FAISS_PROBE = f"""
-import timeit, faiss
-faiss.omp_set_num_threads(1)
-x = faiss.randn((10 * {QUERIES}, {DIMENSIONS}))
-print(min(timeit.repeat(lambda: faiss.knn(x[:{QUERIES}], x, 1), number=1, repeat=5)))
-"""
 # Long enough for the other side's idle threads to stop spinning.
 SETTLE_SECONDS = 0.05
 
@@ -67,9 +62,18 @@ def side(name, search, judge, k):
     return Side(name, turn, lambda answer: judge.accepts(answer, k))
 
 
+def faiss_seconds(core):
+    blas.use_core(core)
+    import faiss
+
+    faiss.omp_set_num_threads(1)
+    x = faiss.randn((10 * QUERIES, DIMENSIONS))
+    return min(timeit.repeat(lambda: faiss.knn(x[:QUERIES], x, 1), number=1, repeat=5))
+
+
 class Faiss:
     def __init__(self, queries, points):
-        choose_fastest_core(FAISS_PROBE)
+        blas.use_core(blas.fastest(blas.OpenBlas.choices(), faiss_seconds))
         import faiss
 
         self._faiss, self._queries = faiss, queries
@@ -77,13 +81,13 @@ class Faiss:
         self._index.add(points)
 
     def __str__(self):
-        (blas,) = (
+        (its_blas,) = (
             library
             for library in threadpool_info()
             if library["user_api"] == "blas" and "faiss" in Path(library["filepath"]).parent.name
         )
         return "{}, with {internal_api} {version} and its {architecture} kernels".format(
-            self._faiss.__version__, **blas
+            self._faiss.__version__, **its_blas
         )
 
     def search(self, k):
@@ -128,7 +132,7 @@ def run(rounds):
             handles = client.put(queries), client.put(points)
             ours = side("linalgd", partial(client.nearest, *handles), judge, k)
             peer = side("Faiss", faiss.search, judge, k)
-            suite.comparisons.append(compare(work, ours, peer, rounds, target=1))
+            suite.comparisons.append(compare(work, ours, peer, rounds, target=1.2))
             data_bytes = queries.nbytes + points.nbytes + QUERIES * k * (8 + 4)
             extra_bytes = resident_bytes(server, "VmHWM") - idle_bytes - data_bytes
             suite.memory.append(MemoryUse(work, extra_bytes / 2**20, target=64))

@@ -29,7 +29,7 @@ def test_sides_take_turns_and_ratios_stay_within_a_round():
     found = json.loads(json.dumps(as_json(suite)))
     assert found["comparisons"][0]["ratio"] == {"median": 2, "least": 0.5, "greatest": 3}
     assert [row["met"] for row in found["comparisons"] + found["memory"]] == [False, True]
-    assert "| 2000.00 | 3000.00 | 2.00 (0.50 to 3.00)  | 2.5, MISSED |" in as_text(suite)
+    assert "| 2 s      | 3 s      | 2.00 (0.50 to 3.00)  | 2.5, MISSED |" in as_text(suite)
 
 
 @pytest.mark.parametrize("culprit", ["ours", "peer"])

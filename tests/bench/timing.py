@@ -1,7 +1,9 @@
-"""Times two ways of doing the same work in turns, so that both meet the same noise."""
+"""Times several ways of doing the same work in turns, so that all meet the same noise."""
 
+import multiprocessing
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from typing import Any, NamedTuple
 
 from bench.results import Comparison
@@ -30,10 +32,29 @@ def checked_turn(work, side):
     return seconds
 
 
-def compare(work, ours, peer, rounds, target):
-    """The sides swap places each round. A first round, not counted, warms them up."""
-    seconds = {ours: [], peer: []}
+def take_turns(work, sides, rounds):
+    """Each side's seconds. The order flips each round. An uncounted first round warms them up."""
+    seconds = {side: [] for side in sides}
     for index in range(1 + rounds):
-        for side in (ours, peer) if index % 2 else (peer, ours):
+        for side in sides if index % 2 else reversed(sides):
             seconds[side].append(checked_turn(work, side))
-    return Comparison(work, peer.name, seconds[ours][1:], seconds[peer][1:], target)
+    return [seconds[side][1:] for side in sides]
+
+
+def compare_all(work, ours, targets, rounds):
+    """A Comparison with each peer. `targets` maps a peer's Side to its target, or to None."""
+    our_seconds, *peers_seconds = take_turns(work, [ours, *targets], rounds)
+    return [
+        Comparison(work, peer.name, our_seconds, seconds, target)
+        for (peer, target), seconds in zip(targets.items(), peers_seconds, strict=True)
+    ]
+
+
+def compare(work, ours, peer, rounds, target=None):
+    return compare_all(work, ours, {peer: target}, rounds)[0]
+
+
+def in_own_process(function, *arguments):
+    """Calls it in a new interpreter, so that the libraries and threads it brings end with it."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()

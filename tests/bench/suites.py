@@ -1,0 +1,13 @@
+"""The suites, by name. Only those that run load their peers."""
+
+import importlib
+
+# Each is a module here, with _ for -, whose `run(rounds)` returns a Suite.
+SUITES = [
+    *("solve", "solve-threads", "solve-many", "argmin", "tensor", "nearest"),
+    *("remote", "services", "small", "bulk", "python", "load", "scaling"),
+]
+
+
+def run_suite(name, rounds):
+    return importlib.import_module(f"bench.{name.replace('-', '_')}").run(rounds)
