@@ -64,11 +64,6 @@ if(LINALGD_GRPC)
   # Only scripts/fuzz builds it, with clang.
   add_executable(fuzzer EXCLUDE_FROM_ALL fuzz/fuzzer.cc)
   target_link_libraries(fuzzer PRIVATE fuzz_targets -fsanitize=fuzzer)
-endif()
 
-if(NOT LINALGD_SANITIZE)
-  find_package(benchmark CONFIG REQUIRED)
-  add_executable(kernels_bench bench/kernels_bench.cc)
-  target_link_libraries(kernels_bench PRIVATE
-    linalgd_test_support benchmark::benchmark PkgConfig::openblas)
+  add_subdirectory(bench/native)
 endif()

@@ -1,0 +1,85 @@
+// Timing loops for ctypes, so that Python's cost of a call stays out of every side's time. Each
+// returns the mean seconds of `repeats` calls, or -1 if one failed. Our own are not thread-safe.
+
+#include <cstring>
+#include <map>
+
+#include "kernels/cpu/cpu_device.h"
+#include "kernels/ops/catalog.h"
+#include "tests/bench/native/plain_read.h"
+
+namespace linalgd::bench {
+namespace {
+
+template <typename Call>
+double MeanSeconds(int repeats, const Call& call) {
+  const Clock::time_point start = Clock::now();
+  for (int i = 0; i < repeats; ++i) call();
+  return Seconds(Clock::now() - start).count() / repeats;
+}
+
+View ViewOf(const void* data, const TensorSpec& spec) {
+  return {static_cast<std::byte*>(const_cast<void*>(data)), &spec};
+}
+
+// One launch through the device interface, as the engine makes it.
+double TimeLaunch(int threads, const char* op, Attributes given, LaunchItem item, int repeats) {
+  static std::map<int, std::unique_ptr<Device>> devices;
+  std::unique_ptr<Device>& device = devices[threads];
+  if (device == nullptr) device = cpu::NewCpuDevice(threads);
+  const auto stream = device->NewStream();
+  const auto attributes = CompleteAttributes(*FindOp(op), std::move(given));
+  if (!stream.ok() || !attributes.ok()) return -1;
+  Launch launch{op, &*attributes, {std::move(item)}};
+  const double seconds = MeanSeconds(repeats, [&] { (*stream)->Enqueue(launch); });
+  return (*stream)->Synchronize().ok() && launch.items[0].fault.ok() ? seconds : -1;
+}
+
+}  // namespace
+
+// NOLINTBEGIN(readability-identifier-naming)
+extern "C" {
+
+const char* simd_target() {
+  static const std::string name = cpu::SimdTarget();
+  return name.c_str();
+}
+
+double time_solve(int threads, int is_double, int lower, int trans, int unit, int packed, int64_t n,
+                  int64_t k, const void* a, const void* b, void* x, int repeats) {
+  const DType dtype = is_double != 0 ? DType::kFloat64 : DType::kFloat32;
+  const TensorSpec matrix{dtype, packed != 0 ? Shape{n * (n + 1) / 2} : Shape{n, n}};
+  const TensorSpec sides{dtype, {n, k}};
+  return TimeLaunch(threads, "solve_triangular",
+                    {{"lower", lower != 0}, {"trans", trans != 0}, {"unit_diagonal", unit != 0}},
+                    {{ViewOf(a, matrix), ViewOf(b, sides)}, {ViewOf(x, sides)}}, repeats);
+}
+
+double time_tpsv(void* cblas_tpsv, int is_double, int lower, int trans, int unit, int64_t n,
+                 const void* a, const void* b, void* x, int repeats) {
+  enum : uint8_t { kColumnMajor = 102, kNoTrans = 111, kUpper = 121, kNonUnit = 131 };
+  const auto tpsv =
+      reinterpret_cast<void (*)(int, int, int, int, int, const void*, void*, int)>(cblas_tpsv);
+  return MeanSeconds(repeats, [&] {
+    std::memcpy(x, b, n * (is_double != 0 ? sizeof(double) : sizeof(float)));
+    tpsv(kColumnMajor, kUpper + lower, kNoTrans + trans, kNonUnit + unit, static_cast<int>(n), a, x,
+         1);
+  });
+}
+
+double time_argmin(const char* dtype, int64_t rows, int64_t columns, const void* x,
+                   int64_t* indices, int repeats) {
+  const std::optional<DType> parsed = ParseDType(dtype);
+  if (!parsed) return -1;
+  const TensorSpec table{*parsed, {rows, columns}};
+  const TensorSpec found{DType::kInt64, {rows}};
+  return TimeLaunch(1, "argmin", {}, {{ViewOf(x, table)}, {ViewOf(indices, found)}}, repeats);
+}
+
+double time_read(const void* data, int64_t bytes, int repeats) {
+  return MeanSeconds(repeats, [&] { PlainRead(static_cast<const uint32_t*>(data), bytes / 4); });
+}
+}
+// NOLINTEND(readability-identifier-naming)
+
+}  // namespace linalgd::bench
