@@ -8,8 +8,8 @@ import pytest
 from support.server import wait_until
 
 PROGRAMS = [
-    *("scripts/setup", "scripts/lint", "scripts/test-conda", "cmake", "ctest"),
-    "build/venv/bin/pytest",
+    *("scripts/setup", "scripts/lint", "scripts/test-arm", "scripts/test-conda"),
+    *("cmake", "ctest", "build/venv/bin/pytest"),
 ]
 
 
@@ -29,7 +29,7 @@ def test_ci_runs_and_times_every_stage(checkout):
         *("ctest release", "ctest asan", "ctest tsan", "pytest", "rest of lint", "in all"),
     ]
     assert result.stdout.count("sweeps: short") == 3
-    assert checkout.calls("pytest", "test-conda") == ["pytest"]
+    assert checkout.calls("pytest", "test-arm", "test-conda") == ["pytest"]
 
 
 @pytest.mark.parametrize(
@@ -70,18 +70,19 @@ def test_a_failing_test_stops_the_linters_and_their_children(checkout):
     wait_until(lambda: not program.exists(), "the linter's child to end")
 
 
-def test_full_adds_sweeps_tools_and_the_conda_build(checkout):
+def test_full_adds_sweeps_tools_and_the_other_builds(checkout):
     checkout.fake("micromamba", "mkdir -p build/conda-tools")
     checkout.fake("build/conda-tools/bin/grpcurl")
     checkout.fake("build/venv/bin/pytest", '[[ $* != "-m full" ]] || grpcurl')
     result = checkout.run("scripts/test", "--full")
     assert result.returncode == 0, result.stderr
     assert result.stdout.count("sweeps: 1") == 3
-    assert checkout.calls("setup", "pytest", "grpcurl", "test-conda") == [
+    assert checkout.calls("setup", "pytest", "grpcurl", "test-arm", "test-conda") == [
         "setup build demo test full",
         "pytest",
         "pytest -m full",
         "grpcurl",
+        "test-arm",
         "test-conda",
     ]
 
