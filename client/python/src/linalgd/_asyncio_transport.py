@@ -13,10 +13,10 @@ from linalgd._plan import Reply
 from linalgd._retry import time_left
 from linalgd._settings import Settings
 from linalgd._stream import Exchange, unanswered
+from linalgd._watchdog import Watchdog
 
 # Further calls to an address wait, unencoded, so that a slow server cannot fill our memory.
 _MAX_CALLS_IN_FLIGHT = 128
-_TIMER_SLACK = 0.02  # An event loop may fire a timer one tick of its clock early.
 
 
 class _Connection:
@@ -35,6 +35,7 @@ class AsyncioTransport:
         self._settings = settings
         self._connections: dict[str, _Connection] = {}
         self._loop: asyncio.AbstractEventLoop | None = None
+        self._watchdog = Watchdog()
         self._closed = False
 
     def check_usable(self) -> None:
@@ -46,15 +47,13 @@ class AsyncioTransport:
         self, address: str, method: str, encode: Callable[[], bytes], deadline: float
     ) -> bytes:
         connection = await self._take_slot(address, deadline)
-        timer = None
+        call = None
         try:
-            self.check_usable()
             seconds = time_left(deadline)
             call = connection.unary[method](
                 encode(), timeout=seconds, metadata=self._settings.metadata
             )
-            # gRPC overruns a deadline while the request is stuck in a full socket.
-            timer = asyncio.get_running_loop().call_later(seconds + _TIMER_SLACK, call.cancel)
+            self._watchdog.watch(call, deadline)
             answer: bytes = await call
         except grpc.RpcError as failure:
             raise _errors.from_rpc(failure, address) from None
@@ -63,8 +62,8 @@ class AsyncioTransport:
             time_left(deadline)
             raise
         finally:
-            if timer:
-                timer.cancel()
+            if call is not None:
+                self._watchdog.forget(call)
             connection.slots.release()
         return answer
 
@@ -72,7 +71,6 @@ class AsyncioTransport:
         connection = await self._take_slot(address, deadline)
         with contextlib.ExitStack() as cleanup:
             cleanup.callback(connection.slots.release)
-            self.check_usable()
             call = connection.stream(timeout=time_left(deadline), metadata=self._settings.metadata)
             cleanup.callback(call.cancel)
             connection.open_streams.add(call)
@@ -107,6 +105,7 @@ class AsyncioTransport:
             for call in connection.open_streams:
                 call.cancel()  # Closing the channel does not end them in every gRPC release.
             await connection.channel.close(None)
+        self._watchdog.stop()
 
     async def _take_slot(self, address: str, deadline: float) -> _Connection:
         self.check_usable()
@@ -126,6 +125,9 @@ class AsyncioTransport:
             await asyncio.wait_for(connection.slots.acquire(), seconds)
         except asyncio.TimeoutError:
             raise _errors.expired(f"{address} was busy with this client's other calls") from None
+        if self._closed:
+            connection.slots.release()
+            raise _errors.closed()
         return connection
 
 

@@ -156,7 +156,7 @@ class Core:
                     replica = await self._back_off(retries, failure, replica)
                 plan = Plan(request, repair.handles, repair.keeping)
                 try:
-                    if repair.handles and not plan.within_limits:
+                    if repair.handles and not plan.within_limits():
                         raise _errors.too_large("the job and its repairs exceed a job's limits")
                     reply = plan.finish(await self._send(replica, plan, deadline))
                 except Error as error:
@@ -200,7 +200,7 @@ class Core:
                     raise
             else:
                 result = _wire.Result.FromString(answer)
-                return Reply(result, [decode_inline(tensor) for tensor in result.tensors])
+                return Reply(result, list(map(decode_inline, result.tensors[:])))
         exchange = Exchange(plan)
         reply = await self._transport.stream(replica.address, exchange, deadline)
         replica.message_limit = exchange.message_limit

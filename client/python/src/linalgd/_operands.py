@@ -26,7 +26,7 @@ def to_nodes(operands: Sequence[Operand], default_dtype: str | None = None) -> l
 
     If none has, they take `default_dtype`, or else the one that NumPy would give them all.
     """
-    typed = [_typed_node(operand) for operand in operands]
+    typed = list(map(_typed_node, operands))
     if typed and not any(typed) and default_dtype is None:
         arrays = [_to_payload(operand).array for operand in operands]
         default_dtype = np.result_type(*arrays).name
@@ -35,7 +35,7 @@ def to_nodes(operands: Sequence[Operand], default_dtype: str | None = None) -> l
 
 def to_float_nodes(operands: Sequence[Operand]) -> list[Node]:
     """As `to_nodes`, but operands that are all integer arrays or lists become float64."""
-    typed = [_typed_node(operand) for operand in operands]
+    typed = list(map(_typed_node, operands))
     for node in typed:
         if node and not (isinstance(node, Payload) and node.dtype.startswith(("int", "uint"))):
             return _with_literals(operands, typed, "float64")
@@ -48,7 +48,7 @@ def to_float_nodes(operands: Sequence[Operand]) -> list[Node]:
 def _with_literals(
     operands: Sequence[Operand], typed: list[Node | None], default_dtype: str | None
 ) -> list[Node]:
-    nodes = [node for node in typed if node]
+    nodes = list(filter(None, typed))
     if len(nodes) == len(typed):
         return nodes
     dtype = shared_dtype(nodes) or default_dtype
@@ -65,7 +65,7 @@ def _typed_node(operand: Any) -> Node | None:
     """None for a Python scalar or list, which has no dtype of its own."""
     if type(operand) is np.ndarray:
         return Payload.of_array(operand)
-    if isinstance(operand, Handle | Value):
+    if isinstance(operand, (Handle, Value)):
         return operand
     if isinstance(operand, str):
         return Handle(id=operand)

@@ -33,7 +33,8 @@ def to_outputs(payloads: Sequence[Payload]) -> Any:
 
 def decode_inline(tensor: _wire.Message) -> Payload:
     try:
-        view = Payload.of_bytes(dtype_name(tensor.dtype), tuple(tensor.shape), data := tensor.data)
+        # A slice of a repeated field is quicker than a loop, which ends with an exception.
+        view = Payload.of_bytes(dtype_name(tensor.dtype), tensor.shape[:], data := tensor.data)
     except (TypeError, ValueError) as cause:
         raise _errors.bad_reply(str(cause)) from cause
     if view.array.nbytes != len(data):
@@ -62,20 +63,22 @@ class Plan:
         self.recipe_steps = len(self._program)
         for step in request.steps:
             self._add_step(step)
-        returns = [self._name(node) for node in request.returns]
-        keeps = [self._name(node) for node, _ in request.keeps]
+        returns = tuple(map(self._name, request.returns))
+        self._keeps: tuple[str, ...] = ()
         # Fetching these ends a chain of recipes, which would otherwise grow for ever.
-        self._fetched = [node for node, _ in request.keeps if has_long_recipe(node)]
-        returns += map(self._name, self._fetched)
+        self._fetched: list[Node] = []
         self._kept_again = self.restored if keep_restored else []
-        keeps += map(self._name, self._kept_again)
+        if request.keeps or self._kept_again:
+            self._keeps = tuple(self._name(node) for node, _ in request.keeps)
+            self._fetched = [node for node, _ in request.keeps if has_long_recipe(node)]
+            returns += tuple(map(self._name, self._fetched))
+            self._keeps += tuple(map(self._name, self._kept_again))
+        self._results = _encoding.results(returns, self._keeps)
+        self.request_bytes += len(self._results)
 
-        self.within_limits = (
-            len(self._program) <= _wire.MAX_STEPS
-            and max(len(keeps), len(self.inline) + len(self._references)) <= _wire.MAX_NAMES
-        )
-        self._program.append(_encoding.results(tuple(returns), tuple(keeps)))
-        self.request_bytes += sum(map(len, self._program))
+    def within_limits(self) -> bool:
+        names = max(len(self._keeps), len(self.inline) + len(self._references))
+        return len(self._program) <= _wire.MAX_STEPS and names <= _wire.MAX_NAMES
 
     def _add_recipes(self) -> None:
         request = self._request
@@ -121,16 +124,21 @@ class Plan:
         inputs = tuple([self._name(node, in_recipe) for node in step.inputs])
         name = self._names[step] = f"step{len(self._program)}"
         outputs = len(step.output_dtypes)
-        self._program.append(_encoding.step(step.op, inputs, name, outputs, **step.attributes))
+        encoded = _encoding.step(step.op, inputs, name, outputs, **step.attributes)
+        self._program.append(encoded)
+        self.request_bytes += len(encoded)
         return name
 
     def known_reply_bytes(self) -> int:
         """A lower bound: only the server knows the sizes of the steps' outputs."""
-        returns = self._request.returns
-        return sum([n._resident.nbytes for n in returns if isinstance(n, Handle) and n._resident])
+        total = 0
+        for node in self._request.returns:
+            if isinstance(node, Handle) and node._resident:
+                total += node._resident.nbytes
+        return total
 
     def encode(self, chunked: bool = False) -> bytes:
-        parts = self._references + self._program
+        parts = [*self._references, *self._program, self._results]
         for name, payload in self.inline:
             shape, size = payload.array.shape, payload.array.nbytes
             parts.append(_encoding.tensor_input(name, payload.dtype, shape, size, chunked))
@@ -144,7 +152,7 @@ class Plan:
         asked = len(request.returns)
         if len(payloads) != asked + len(self._fetched):
             raise _errors.bad_reply(f"it has {len(payloads)} tensors")
-        if not request.keeps and not self._kept_again:
+        if not self._keeps:
             return reply
         kept = [Resident.decode(message) for message in reply.result.kept]
         if len(kept) != len(request.keeps) + len(self._kept_again):

@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -86,7 +86,7 @@ class Payload:
         return Payload(name, array)
 
     @staticmethod
-    def of_bytes(dtype: str, shape: tuple[int, ...], data: bytes) -> "Payload":
+    def of_bytes(dtype: str, shape: Sequence[int], data: bytes) -> "Payload":
         return Payload(dtype, np.ndarray(shape, LAYOUTS[dtype], data))
 
     def copy(self) -> "Payload":
