@@ -45,10 +45,11 @@ def run(rounds, n=4096, seconds=0.75):
         local = [looping(mkl, workload, threads, seconds / 2) for threads in (1, 2)]
         one_core, two_cores, *turns = take_turns("load", [*local, *points.values()], rounds)
 
-    curves = {name: {} for name in SERVERS}
+    curves = {name: [] for name in SERVERS}
     table = Table(["Server", "Solves offered a second", "Delivered", "p50", "p99"])
     for (name, rate), figures in zip(points, turns, strict=True):
-        point = curves[name][rate] = Figures(*np.median(figures, axis=0))
+        point = Figures(*np.median(figures, axis=0))
+        curves[name].append(point)
         rates = f"{rate:.0f}", f"{1 / point.per_job:.0f}"
         table.rows.append([name, *rates, duration(point.p50), duration(point.p99)])
     mkl_seconds, mkl_rate = median(one_core), 1 / median(two_cores)
