@@ -48,21 +48,22 @@ class Mkl(Blas):
     def __init__(self, as_intel):
         if as_intel:
             ctypes.CDLL(str(BIN_DIR / "libbench_as_intel.so"), ctypes.RTLD_GLOBAL)
-        self._as_intel = as_intel
+        self._vendor = "told that the processor is Intel's" if as_intel else "as shipped"
         (path,) = Path(sys.prefix, "lib").glob("libmkl_rt.so.*")
         super().__init__(path)
+        # It maps its file of kernels at its first computation.
+        self.routine("asum", "float32")(1, ctypes.byref(ctypes.c_float()), 1)
+        maps = Path("/proc/self/maps").read_text()
+        self._kernels = re.search(r"libmkl_(def|mc3|avx\d+)\.so", maps)[1]
+        if as_intel and self._kernels == "def":
+            raise RuntimeError("this MKL ignores libbench_as_intel.so, and would be handicapped")
 
     @staticmethod
     def choices():
         return [False, True]
 
     def __str__(self):
-        # It maps the file of kernels at its first computation.
-        self.routine("asum", "float32")(1, ctypes.byref(ctypes.c_float()), 1)
-        maps = Path("/proc/self/maps").read_text()
-        kernels = re.search(r"libmkl_(def|mc3|avx\d+)\.so", maps)[1]
-        vendor = "told that the processor is Intel's" if self._as_intel else "as shipped"
-        return f"{distribution('mkl').version}, {vendor}, with its {kernels} kernels"
+        return f"{distribution('mkl').version}, {self._vendor}, with its {self._kernels} kernels"
 
 
 class OpenBlas(Blas):

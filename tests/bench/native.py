@@ -5,10 +5,16 @@ import functools
 from ctypes import c_char_p, c_double, c_int, c_int64, c_void_p
 from typing import NamedTuple
 
+import numpy as np
+
+from bench.timing import repeated
 from support.server import BIN_DIR
 
+CACHE_LINE = 64
+SOLVE_ARGUMENTS = [*[c_int] * 6, c_int64, c_int64, *[c_void_p] * 3, c_int]
 SIGNATURES = {
-    "time_solve": [*[c_int] * 6, c_int64, c_int64, *[c_void_p] * 3, c_int],
+    "time_solve": SOLVE_ARGUMENTS,
+    "time_solve_launch": SOLVE_ARGUMENTS,
     "time_tpsv": [c_void_p, *[c_int] * 4, c_int64, *[c_void_p] * 3, c_int],
     "time_argmin": [c_char_p, c_int64, c_int64, c_void_p, c_void_p, c_int],
     "time_read": [c_void_p, c_int64, c_int],
@@ -28,15 +34,14 @@ class Variant(NamedTuple):
 @functools.cache
 def _library():
     library = ctypes.CDLL(str(BIN_DIR / "libbench_kernels.so"))
-    for name, arguments in SIGNATURES.items():
-        function = getattr(library, name)
-        function.argtypes, function.restype = arguments, c_double
     library.simd_target.restype = c_char_p
     return library
 
 
 def _time(name, *arguments):
-    seconds = getattr(_library(), name)(*arguments)
+    function = getattr(_library(), name)
+    function.argtypes, function.restype = SIGNATURES[name], c_double
+    seconds = function(*arguments)
     if seconds < 0:
         raise RuntimeError(f"{name}{arguments} failed")
     return seconds
@@ -48,15 +53,28 @@ def _addresses(*arrays):
     return [array.ctypes.data for array in arrays]
 
 
+def aligned(array):
+    """A copy that starts on a cache line, as every side prefers."""
+    room = np.empty(array.nbytes + CACHE_LINE, "uint8")
+    start = -room.ctypes.data % CACHE_LINE
+    copy = room[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
+    copy[...] = array
+    return copy
+
+
 def simd_target():
     return _library().simd_target().decode()
 
 
-def time_solve(threads, variant, a, b, x, repeats):
-    """Our solve. `a` is packed if it has one dimension; `b` and `x` are [n] or [n, k]."""
+def time_solve(threads, variant, a, b, x, repeats, launch=False):
+    """Our kernel on a copy of `b` in `x`, or a whole launch through the device interface.
+
+    `a` is packed if it has one dimension; `b` and `x` are [n] or [n, k].
+    """
+    name = "time_solve_launch" if launch else "time_solve"
     flags = (a.dtype == "float64", *variant, a.ndim == 1)
     sizes = (len(b), b.size // len(b))
-    return _time("time_solve", threads, *flags, *sizes, *_addresses(a, b, x), repeats)
+    return _time(name, threads, *flags, *sizes, *_addresses(a, b, x), repeats)
 
 
 def time_tpsv(blas, variant, a, b, x, repeats):
@@ -72,3 +90,8 @@ def time_argmin(x, indices, repeats):
 
 def time_read(data, repeats):
     return _time("time_read", *_addresses(data), data.nbytes, repeats)
+
+
+def plain_read(data):
+    """The Side that is the floor for any work on `data`. It has no answer."""
+    return repeated("plain read", functools.partial(time_read, data), np.empty(0), lambda _: True)

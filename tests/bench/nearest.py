@@ -1,7 +1,6 @@
 """Nearest neighbours against Faiss's flat index."""
 
 import itertools
-import re
 import time
 import timeit
 from functools import partial
@@ -12,6 +11,7 @@ from threadpoolctl import threadpool_info
 
 import linalgd
 from bench import blas
+from bench.memory import resident_bytes
 from bench.results import MemoryUse, Suite
 from bench.timing import Side, compare, timed
 from support.server import Server
@@ -109,12 +109,6 @@ class Faiss:
     def _use(self, blocks):
         settings = self._faiss.cvar
         settings.distance_compute_blas_query_bs, settings.distance_compute_blas_database_bs = blocks
-
-
-def resident_bytes(server, field):
-    """VmRSS for the size now, VmHWM for its peak."""
-    status = Path(f"/proc/{server.pid}/status").read_text()
-    return 1024 * int(re.search(rf"{field}:\s*(\d+) kB", status)[1])
 
 
 def run(rounds):

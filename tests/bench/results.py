@@ -1,7 +1,7 @@
 """What a suite finds, as a Markdown table or as JSON."""
 
-from dataclasses import asdict, dataclass, field
-from statistics import median
+from dataclasses import asdict, dataclass, field, replace
+from statistics import geometric_mean, median
 
 
 @dataclass
@@ -15,11 +15,43 @@ class Comparison:
     def ratios(self):
         """Our speed over the peer's, within each round."""
         rounds = zip(self.our_seconds, self.peer_seconds, strict=True)
-        ratios = [theirs / ours for ours, theirs in rounds]
-        return {"median": median(ratios), "least": min(ratios), "greatest": max(ratios)}
+        return _spread([theirs / ours for ours, theirs in rounds])
 
     def met(self):
         return None if self.target is None else self.ratios()["median"] >= self.target
+
+
+def mean_case(work, cases, target=None):
+    """The geometric mean, round by round, of comparisons with one peer."""
+
+    def means(timings):
+        return [geometric_mean(in_round) for in_round in zip(*timings, strict=True)]
+
+    ours, theirs = means(c.our_seconds for c in cases), means(c.peer_seconds for c in cases)
+    return Comparison(work, cases[0].peer, ours, theirs, target)
+
+
+def worst_case(cases, target=None):
+    worst = min(cases, key=lambda case: case.ratios()["median"])
+    return replace(worst, work=f"worst: {worst.work}", target=target)
+
+
+@dataclass
+class Growth:
+    work: str
+    unit: str  # "seconds" or "bytes".
+    usual: list[float]  # One for each round.
+    larger: list[float]
+    work_growth: float
+    target: float  # The greatest median ratio that we aim for.
+
+    def ratios(self):
+        """The cost's growth over the work's, within each round."""
+        rounds = zip(self.usual, self.larger, strict=True)
+        return _spread([larger / usual / self.work_growth for usual, larger in rounds])
+
+    def met(self):
+        return self.ratios()["median"] <= self.target
 
 
 @dataclass
@@ -46,17 +78,19 @@ class Suite:
     settings: dict[str, str] = field(default_factory=dict)  # Versions, and the kernels chosen.
     comparisons: list[Comparison] = field(default_factory=list)
     memory: list[MemoryUse] = field(default_factory=list)
+    growth: list[Growth] = field(default_factory=list)
     tables: list[Table] = field(default_factory=list)
     cases: list[Comparison] = field(default_factory=list)  # Too many to print, so only in JSON.
 
 
 def as_json(suite):
-    def with_ratios(comparisons):
-        return [asdict(c) | {"ratio": c.ratios(), "met": c.met()} for c in comparisons]
+    def with_ratios(rows):
+        return [asdict(row) | {"ratio": row.ratios(), "met": row.met()} for row in rows]
 
     return asdict(suite) | {
         "comparisons": with_ratios(suite.comparisons),
         "cases": with_ratios(suite.cases),
+        "growth": with_ratios(suite.growth),
         "memory": [asdict(use) | {"met": use.met()} for use in suite.memory],
     }
 
@@ -67,6 +101,9 @@ def as_text(suite):
     if suite.comparisons:
         header = ["Work", "Peer", "Our time", "Its time", "Median ratio (range)", "Target"]
         parts.append(_table(header, map(_comparison_row, suite.comparisons)))
+    if suite.growth:
+        header = ["Work", "Usual", "Larger", "Work's growth", "Growth over it (range)", "Target"]
+        parts.append(_table(header, map(_growth_row, suite.growth)))
     if suite.memory:
         rows = ([use.work, f"{use.mebibytes:.1f}", _verdict(use)] for use in suite.memory)
         parts.append(_table(["Memory", "MiB", "Target"], rows))
@@ -83,8 +120,21 @@ def duration(seconds):
 
 def _comparison_row(comparison):
     times = [duration(median(s)) for s in (comparison.our_seconds, comparison.peer_seconds)]
-    ratio = "{median:.2f} ({least:.2f} to {greatest:.2f})".format(**comparison.ratios())
-    return [comparison.work, comparison.peer, *times, ratio, _verdict(comparison)]
+    return [comparison.work, comparison.peer, *times, _ratio(comparison), _verdict(comparison)]
+
+
+def _growth_row(growth):
+    show = duration if growth.unit == "seconds" else lambda size: f"{size / 2**20:.1f} MiB"
+    costs = [show(median(cost)) for cost in (growth.usual, growth.larger)]
+    return [growth.work, *costs, f"{growth.work_growth:g}", _ratio(growth), _verdict(growth)]
+
+
+def _spread(ratios):
+    return {"median": median(ratios), "least": min(ratios), "greatest": max(ratios)}
+
+
+def _ratio(result):
+    return "{median:.2f} ({least:.2f} to {greatest:.2f})".format(**result.ratios())
 
 
 def _verdict(result):

@@ -2,11 +2,24 @@
 
 import json
 
+import numpy as np
 import pytest
+from scipy.linalg import solve_triangular
 
-from bench import tensor
-from bench.results import MemoryUse, Suite, as_json, as_text
-from bench.timing import Side, WrongAnswer, compare
+from bench import scaling, tensor
+from bench.results import (
+    Comparison,
+    Growth,
+    MemoryUse,
+    Suite,
+    as_json,
+    as_text,
+    mean_case,
+    worst_case,
+)
+from bench.systems import BLOCK, VARIANTS, Systems
+from bench.timing import TURN_SECONDS, Side, WrongAnswer, checked_turn, compare, repeated
+from support.triangles import pack
 
 
 def scripted(name, seconds, log, answers=(42,) * 4):
@@ -46,3 +59,56 @@ def test_the_tensor_suite_runs_at_a_small_size():
     suite = tensor.run(1, size=3000)
     assert {row.peer for row in suite.comparisons} == {"memcpy", "NumPy", "ml_dtypes"}
     assert all(row.ratios()["median"] > 0 for row in suite.comparisons)
+
+
+def test_a_row_without_a_target_has_no_verdict():
+    suite = Suite("How.", comparisons=[Comparison("work", "peer", [2.5e-7], [0.0009996])])
+    assert as_json(suite)["comparisons"][0]["met"] is None
+    cells = [cell.strip() for cell in as_text(suite).splitlines()[-1].split("|")[1:-1]]
+    assert (cells[2:4], cells[-1]) == (["250 ns", "1 ms"], "")
+
+
+def test_cases_are_summed_up_by_their_geometric_mean_and_their_worst():
+    cases = [Comparison("a", "peer", [1, 1], [8, 2]), Comparison("b", "peer", [4, 4], [2, 2])]
+    spread = {"median": 1.5, "least": 1, "greatest": 2}
+    assert mean_case("all", cases).ratios() == pytest.approx(spread)
+    worst = worst_case(cases, target=0.9)
+    assert (worst.work, worst.ratios()["median"], worst.met()) == ("worst: b", 0.5, False)
+
+
+@pytest.mark.parametrize(("larger", "met"), [(19, True), (21, False)])
+def test_a_cost_may_grow_as_fast_as_its_work(larger, met):
+    assert Growth("work", "seconds", [2], [larger], work_growth=10, target=1).met() == met
+
+
+def test_short_work_is_repeated_and_must_write_its_answer_in_the_timed_turn():
+    out, asked = np.ones(1), []
+
+    def mean_seconds(repeats):
+        asked.append(repeats)
+        return TURN_SECONDS / 3
+
+    with pytest.raises(WrongAnswer):
+        checked_turn("work", repeated("idle", mean_seconds, out, lambda x: x[0] == 1))
+    assert asked == [1, 2, 4, 4]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_the_systems_have_their_solution_and_refuse_a_slightly_wrong_one(dtype):
+    systems = Systems(BLOCK + 9, 2, dtype)
+    a = systems.full()
+    for variant in VARIANTS:
+        lower, trans, unit = variant
+        assert np.array_equal(systems.packed(lower), pack(a, lower))
+        x = solve_triangular(a, systems.b[variant], int(trans), lower, unit)
+        assert systems.is_right(x)
+        for error in (1e-3, np.nan):
+            x[-1, -1] += error
+            assert not systems.is_right(x)
+
+
+@pytest.mark.full
+def test_the_scaling_suite_runs_at_a_small_size():
+    suite = scaling.run(1, shrink=32)
+    assert [row.unit for row in suite.growth] == ["seconds", "bytes"] * len(scaling.WORKLOADS)
+    assert all(row.ratios()["median"] > 0 for row in suite.growth)

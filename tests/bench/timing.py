@@ -2,11 +2,20 @@
 
 import multiprocessing
 import time
+import timeit
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from bench.results import Comparison
+from support.server import wait_until
+
+# Long enough that the clock's own cost does not count.
+TURN_SECONDS = 0.002
+# A thread that has just woken may share its waker's core for some milliseconds.
+THREADED_TURN_SECONDS = 0.015
 
 
 class WrongAnswer(Exception):
@@ -23,6 +32,35 @@ def timed(call):
     start = time.perf_counter()
     answer = call()
     return time.perf_counter() - start, answer
+
+
+def repeated(name, mean_seconds, out, is_right, threads=1):
+    """A Side for short work: `mean_seconds(repeats)` does it so often, into the array `out`."""
+    repeats, least = 1, TURN_SECONDS if threads == 1 else THREADED_TURN_SECONDS
+
+    def turn():
+        nonlocal repeats
+        # Another side's idle threads spin for a while, and would take a core from this one.
+        wait_until(lambda: _running_threads() == 1, "idle threads to sleep")
+        while repeats * mean_seconds(repeats) < least:  # This also warms it up.
+            repeats *= 2
+        out.fill(-1)  # So that an earlier answer cannot pass for this one.
+        return mean_seconds(repeats), out
+
+    return Side(name, turn, is_right)
+
+
+def _running_threads():
+    running = 0
+    for thread in Path("/proc/self/task").iterdir():
+        with suppress(OSError):  # It has just ended.
+            running += ") R " in (thread / "stat").read_text()
+    return running
+
+
+def mean_of(call):
+    """Makes `call()` a `mean_seconds` for `repeated`."""
+    return lambda repeats: timeit.timeit(call, number=repeats) / repeats
 
 
 def checked_turn(work, side):

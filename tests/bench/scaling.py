@@ -1,0 +1,127 @@
+"""A server's time and peak memory at the usual size and at ten times it."""
+
+from contextlib import ExitStack
+
+import numpy as np
+
+import linalgd
+from bench.memory import resident_bytes
+from bench.native import Variant
+from bench.results import Growth, Suite
+from bench.systems import Systems
+from bench.timing import Side, take_turns, timed
+from support.cli_bench import CliBench
+from support.server import Server
+
+FACTOR = 10
+# Work that is exactly linear sits at 1, and would miss that half of the time.
+TARGET = 1.1
+COLUMNS = 32
+TENSOR_SHAPE = (32, 32)
+SAMPLE = 50  # Tensors that one turn puts, or runs jobs on.
+LOAD_SECONDS = 0.3
+
+METHOD = f"""\
+Two servers, one at the usual size and one at {FACTOR} times it, take turns. Times are the caller's.
+Memory is the server's peak resident size, uploads included, less its idle size. A ratio is the
+cost's growth over the work's, so 1 is linear and less is better; the target allows for noise.
+Clients have a connection each and solve with n = 128; their time is that of one answer for all.
+A put, or a job, is the same work however many tensors are resident."""
+
+
+def solves(server, client, n):
+    systems, variant = Systems(n, 1, "float32"), Variant(lower=True)
+    a, b = client.put(systems.packed(lower=True)), systems.b[variant]
+
+    def turn():
+        return timed(lambda: client.solve_triangular(a, b, lower=True))
+
+    return Side("linalgd", turn, systems.is_right)
+
+
+def argmins(server, client, rows):
+    x = np.random.default_rng(0).standard_normal((rows, COLUMNS), "float32")
+    handle, expected = client.put(x), x.argmin(1)
+
+    def turn():
+        return timed(lambda: client.argmin(handle, axis=1))
+
+    return Side("linalgd", turn, lambda answer: np.array_equal(answer, expected))
+
+
+def callers(server, client, count):
+    flags = "--clients", count, "--connections", count, "--seconds", LOAD_SECONDS
+
+    def turn():
+        with CliBench(server.address, *flags) as load:
+            figures = load.finish()
+        return count / figures["jobs_per_second"], figures["errors"]
+
+    return Side("linalgd", turn, lambda errors: errors == 0)
+
+
+def fill_store(client, count):
+    """Returns the tensors, their handles, and the generator, whose next tensors are new."""
+    rng = np.random.default_rng(0)
+    tensors = rng.standard_normal((count, *TENSOR_SHAPE), "float32")
+    return tensors, [client.put(tensor) for tensor in tensors], rng
+
+
+def puts(server, client, count):
+    *_, rng = fill_store(client, count)
+
+    def turn():
+        tensors = rng.standard_normal((SAMPLE, *TENSOR_SHAPE), "float32")
+        seconds, handles = timed(lambda: [client.put(tensor) for tensor in tensors])
+        stored = [client.get(handle) for handle in handles]
+        for handle in handles:
+            client.delete(handle)
+        return seconds / SAMPLE, (stored, tensors)
+
+    return Side("linalgd", turn, lambda pair: np.array_equal(*pair))
+
+
+def jobs(server, client, count):
+    tensors, handles, rng = fill_store(client, count)
+
+    def turn():
+        chosen = rng.integers(count, size=SAMPLE)
+        seconds, found = timed(lambda: [client.argmin(handles[i], axis=1) for i in chosen])
+        return seconds / SAMPLE, (found, tensors[chosen].argmin(2))
+
+    return Side("linalgd", turn, lambda pair: np.array_equal(*pair))
+
+
+# A title, what makes the Side, the usual size, and how the work and the data should grow.
+WORKLOADS = [
+    ("solve, n = {}", solves, 1000, FACTOR**2, FACTOR**2),
+    (f"argmin, {{}} rows of {COLUMNS}", argmins, 100_000, FACTOR, FACTOR),
+    ("{} clients", callers, 32, FACTOR, FACTOR),
+    ("a put among {} tensors", puts, 1000, 1, FACTOR),
+    ("a job among {} tensors", jobs, 1000, 1, FACTOR),
+]
+
+
+def measure(work, make_side, sizes, rounds):
+    """For each size, the seconds of each round, and the bytes at the peak."""
+    with ExitStack() as stack:
+        servers = [stack.enter_context(Server("--device", "cpu")) for _ in sizes]
+        idle = [resident_bytes(server, "VmRSS") for server in servers]
+        sides = [
+            make_side(server, stack.enter_context(linalgd.connect(server.address)), size)
+            for server, size in zip(servers, sizes, strict=True)
+        ]
+        seconds = take_turns(work, sides, rounds)
+        peaks = [resident_bytes(server, "VmHWM") for server in servers]
+        return seconds, [[peak - base] for peak, base in zip(peaks, idle, strict=True)]
+
+
+def run(rounds, shrink=1):
+    suite = Suite(METHOD)
+    for title, make_side, usual, work_growth, data_growth in WORKLOADS:
+        size = max(1, usual // shrink)
+        work = title.format(f"{size:,} to {FACTOR * size:,}")
+        seconds, peaks = measure(work, make_side, [size, FACTOR * size], rounds)
+        suite.growth.append(Growth(f"{work}: time", "seconds", *seconds, work_growth, TARGET))
+        suite.growth.append(Growth(f"{work}: memory", "bytes", *peaks, data_growth, TARGET))
+    return suite
