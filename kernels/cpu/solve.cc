@@ -8,7 +8,6 @@
 
 #include "kernels/cpu/kernels.h"
 #include "kernels/cpu/substitution.h"
-#include "kernels/cpu/transpose.h"
 
 namespace linalgd::cpu {
 namespace {
@@ -17,36 +16,35 @@ namespace {
 // would only push them out of the cache.
 constexpr int64_t kPassColumns = 64;
 
-// Neighbouring columns of one job's b, and of its x.
-struct Piece {
-  LaunchItem* item;
-  int64_t first;
-  int64_t count;
-};
-
+// Right-hand sides that share a matrix, and the job of each.
+template <typename T>
 struct Pass {
-  std::vector<Piece> pieces;
+  std::vector<Sides<T>> sides;
+  std::vector<LaunchItem*> items;
   int64_t columns = 0;
 
-  const View& matrix() const { return pieces.front().item->inputs[0]; }
+  const View& matrix() const { return items.front()->inputs[0]; }
 };
 
 // Packs the right-hand sides of the jobs that share a matrix into as few passes as possible.
-std::vector<Pass> FormPasses(Launch& launch) {
-  std::vector<Pass> passes;
+template <typename T>
+std::vector<Pass<T>> FormPasses(Launch& launch) {
+  std::vector<Pass<T>> passes;
   for (LaunchItem& item : launch.items) {
     const View& a = item.inputs[0];
-    const auto open = std::ranges::find_if(passes, [&](const Pass& pass) {
+    const auto open = std::ranges::find_if(passes, [&](const Pass<T>& pass) {
       return pass.columns < kPassColumns && pass.matrix().data == a.data &&
              *pass.matrix().spec == *a.spec;
     });
     auto index = static_cast<size_t>(open - passes.begin());
     const int64_t total = RightHandSides(*item.inputs[1].spec);
     for (int64_t first = 0; first < total; index = passes.size()) {
-      if (index == passes.size()) passes.emplace_back();
-      const int64_t count = std::min(total - first, kPassColumns - passes[index].columns);
-      passes[index].pieces.push_back({&item, first, count});
-      passes[index].columns += count;
+      Pass<T>& pass = index == passes.size() ? passes.emplace_back() : passes[index];
+      const int64_t count = std::min(total - first, kPassColumns - pass.columns);
+      pass.sides.push_back(
+          {item.inputs[1].as<T>() + first, item.outputs[0].as<T>() + first, total, count});
+      pass.items.push_back(&item);
+      pass.columns += count;
       first += count;
     }
   }
@@ -54,36 +52,12 @@ std::vector<Pass> FormPasses(Launch& launch) {
 }
 
 template <typename T>
-absl::Status RunPass(const Pass& pass, std::span<const Attributes> phases, int64_t n,
+absl::Status RunPass(const Pass<T>& pass, std::span<const Attributes> phases, int64_t n,
                      ThreadPool& pool) {
-  const int64_t stride = ColumnStride<T>(n);
-  LINALGD_ASSIGN_OR_RETURN(
-      const Tensor scratch,
-      AllocateTensor({DTypeOf<T>(), {kColumnPadding + pass.columns * stride}}));
-  T* const columns = reinterpret_cast<T*>(scratch.bytes.data()) + kColumnPadding;
-  std::fill(columns - kColumnPadding, columns, T{0});
-
-  T* column = columns;
-  for (const Piece& piece : pass.pieces) {
-    const View& b = piece.item->inputs[1];
-    Transpose(sizeof(T), b.as<const T>() + piece.first, RightHandSides(*b.spec), column, stride, n,
-              piece.count);
-    for (int64_t c = 0; c < piece.count; ++c, column += stride) {
-      std::fill(column + n, column + stride, T{0});
-    }
-  }
-  for (const Attributes& phase : phases) {
-    Substitute({phase, *pass.matrix().spec, n}, pass.matrix().as<const T>(),
-               {columns, stride, pass.columns}, pool);
-  }
-  column = columns;
-  for (const Piece& piece : pass.pieces) {
-    const View& x = piece.item->outputs[0];
-    Transpose(sizeof(T), column, stride, x.as<T>() + piece.first, RightHandSides(*x.spec),
-              piece.count, n);
-    column += piece.count * stride;
-  }
-  return absl::OkStatus();
+  const View& a = pass.matrix();
+  std::vector<TriangleLayout> layouts;
+  for (const Attributes& phase : phases) layouts.emplace_back(phase, *a.spec, n);
+  return Substitute(layouts, a.as<const T>(), pass.sides, pool);
 }
 
 // Dividing by zero always leaves an infinity or a NaN in that row of x. So a finite column clears
@@ -102,17 +76,17 @@ absl::Status CheckPivots(const LaunchItem& item, const TriangleLayout& layout) {
 
 template <typename T>
 void SolveAll(Launch& launch, std::span<const Attributes> phases, int64_t n, ThreadPool& pool) {
-  const std::vector<Pass> passes = FormPasses(launch);
+  const std::vector<Pass<T>> passes = FormPasses<T>(launch);
   std::mutex faults_mutex;
   const auto run_pass = [&](int64_t index) {
-    const Pass& pass = passes[index];
+    const Pass<T>& pass = passes[index];
     const absl::Status status = RunPass<T>(pass, phases, n, pool);
     if (status.ok()) return;
     const std::lock_guard lock(faults_mutex);
-    for (const Piece& piece : pass.pieces) piece.item->fault = status;
+    for (LaunchItem* item : pass.items) item->fault = status;
   };
   int64_t columns = 0;
-  for (const Pass& pass : passes) columns += pass.columns;
+  for (const Pass<T>& pass : passes) columns += pass.columns;
   if (columns * n / 2 >= 2 * kMinTaskWork / n) {
     pool.ParallelFor(std::ssize(passes), run_pass);
   } else {

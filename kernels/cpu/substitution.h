@@ -1,39 +1,32 @@
-// Blocked forward and backward substitution, in place.
+// Forward and backward substitution.
 //
-// On one SIMD target the arithmetic that a column goes through depends only on the layout: never on
-// the other columns, their number, the addresses or the threads. Batching rests on that.
+// On one SIMD target the arithmetic that a right-hand side goes through depends only on the layout:
+// never on the others, their number, the addresses or the threads. Batching rests on that.
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 #include "kernels/cpu/thread_pool.h"
 #include "kernels/ops/solve.h"
 
 namespace linalgd::cpu {
 
-// Elements before and after each column that the solver may overwrite. They let it treat a last,
-// short block of rows as a whole one.
-inline constexpr int64_t kColumnPadding = 16;
-
-// An odd number of cache lines, so that the columns fall in different cache sets.
+// `count` neighbouring columns of a row-major b, and of the x that takes their solutions.
 template <typename T>
-constexpr int64_t ColumnStride(int64_t n) {
-  constexpr int64_t kLine = 64 / sizeof(T);
-  return ((n + 2 * kColumnPadding + kLine - 1) / kLine | 1) * kLine;
-}
-
-// Right-hand sides, each contiguous and padded.
-template <typename T>
-struct Columns {
-  T* data;
+struct Sides {
+  const T* b;
+  T* x;
   int64_t stride;
   int64_t count;
-
-  T* operator[](int64_t column) const { return data + column * stride; }
 };
 
-// Reads nothing outside the triangle, nor a unit diagonal. A zero pivot gives IEEE results.
-void Substitute(const TriangleLayout& layout, const float* a, Columns<float> x, ThreadPool& pool);
-void Substitute(const TriangleLayout& layout, const double* a, Columns<double> x, ThreadPool& pool);
+// Solves all the sides with each layout of `a` in turn, in one pass over it for each; n is at least
+// 1. Reads nothing outside the triangle, nor a unit diagonal. A zero pivot gives IEEE results.
+// Fails only for lack of memory.
+absl::Status Substitute(std::span<const TriangleLayout> phases, const float* a,
+                        std::span<const Sides<float>> sides, ThreadPool& pool);
+absl::Status Substitute(std::span<const TriangleLayout> phases, const double* a,
+                        std::span<const Sides<double>> sides, ThreadPool& pool);
 
 }  // namespace linalgd::cpu

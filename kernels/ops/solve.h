@@ -26,6 +26,9 @@ class TriangleLayout {
   // Element i of line j is at LineOffset(j) + i.
   int64_t LineOffset(int64_t j) const { return (j * (linear_ + quadratic_ * j)) >> 1; }
 
+  // LineOffset(j + 1) - LineOffset(j), which grows by quadratic() with each line.
+  int64_t LineGap(int64_t j) const { return ((linear_ + quadratic_) >> 1) + quadratic_ * j; }
+
   // Where op(A)'s entry is.
   int64_t Offset(int64_t row, int64_t column) const {
     return lines_are_rows_ ? LineOffset(row) + column : LineOffset(column) + row;

@@ -153,6 +153,27 @@ TEST_P(SolveTest, ThreadsAndOtherColumnsDoNotChangeTheBits) {
   }
 }
 
+// Each width has its own kernels, and each order here a short block and a short segment.
+TEST_P(SolveTest, AColumnHasTheSameBitsAtAnyWidthPastOneSegment) {
+  const int64_t n = GetParam().modelled ? 100 : 603;
+  for (const DType dtype : DTypes()) {
+    for (const Variant& variant :
+         std::vector<Variant>{{false, false}, {false, true}, {true, false}, {true, true}}) {
+      const Tensor a = RandomTriangle(variant, dtype, n, random_);
+      const Tensor b = RandomTensor(dtype, {n}, random_);
+      const Tensor alone = Solve(variant, a, b);
+      UseThreads(2);
+      for (const size_t size : {2, 5, 15, 32}) {
+        for (const auto& result :
+             RunBatch(kOp, variant.attributes(), std::vector(size, Tensors{a, b}))) {
+          ASSERT_TRUE(SameBits(result->front(), alone))
+              << variant.Describe() << " " << Name(dtype) << " in a batch of " << size;
+        }
+      }
+    }
+  }
+}
+
 TEST_P(SolveTest, ABatchMayMixMatricesAndWidths) {
   const Variant variant{.lower = true};
   const Tensors matrices = {RandomTriangle(variant, DType::kFloat32, 40, random_),

@@ -1,4 +1,7 @@
-// Loaded ahead of MKL, this answers its vendor check, so that it chooses kernels by instruction set
-// on any maker's processor.
+// Loaded ahead of MKL, this replaces its vendor check, so that it chooses kernels by instruction
+// set on any maker's processor.
 
-extern "C" int mkl_serv_intel_cpu_true() { return 1; }  // NOLINT(readability-identifier-naming)
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" auto mkl_serv_get_cpu_true() -> int (*)() {
+  return [] { return 1; };
+}

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "kernels/cpu/cpu_device.h"
+#include "kernels/cpu/substitution.h"
 #include "kernels/ops/catalog.h"
 #include "tests/bench/native/plain_read.h"
 
@@ -35,6 +36,31 @@ double TimeLaunch(int threads, const char* op, Attributes given, LaunchItem item
   return (*stream)->Synchronize().ok() && launch.items[0].fault.ok() ? seconds : -1;
 }
 
+Attributes SolveAttributes(int lower, int trans, int unit) {
+  return {{"lower", lower != 0}, {"trans", trans != 0}, {"unit_diagonal", unit != 0}};
+}
+
+TensorSpec MatrixSpec(int is_double, int packed, int64_t n) {
+  return {is_double != 0 ? DType::kFloat64 : DType::kFloat32,
+          packed != 0 ? Shape{n * (n + 1) / 2} : Shape{n, n}};
+}
+
+template <typename T>
+double TimeSubstitute(int threads, const TriangleLayout& layout, int64_t k, const void* a,
+                      const void* b, void* x, int repeats) {
+  static std::map<int, cpu::ThreadPool> pools;
+  cpu::ThreadPool& pool = pools.try_emplace(threads, threads).first->second;
+  const cpu::Sides<T> sides{static_cast<const T*>(b), static_cast<T*>(x), k, k};
+  bool ok = true;
+  double seconds = 0;
+  pool.Occupy([&] {
+    seconds = MeanSeconds(repeats, [&] {
+      ok &= cpu::Substitute({&layout, 1}, static_cast<const T*>(a), {&sides, 1}, pool).ok();
+    });
+  });
+  return ok ? seconds : -1;
+}
+
 }  // namespace
 
 // NOLINTBEGIN(readability-identifier-naming)
@@ -45,13 +71,21 @@ const char* simd_target() {
   return name.c_str();
 }
 
+// The kernel alone, which does what tpsv and trsm do after a copy of b.
 double time_solve(int threads, int is_double, int lower, int trans, int unit, int packed, int64_t n,
                   int64_t k, const void* a, const void* b, void* x, int repeats) {
-  const DType dtype = is_double != 0 ? DType::kFloat64 : DType::kFloat32;
-  const TensorSpec matrix{dtype, packed != 0 ? Shape{n * (n + 1) / 2} : Shape{n, n}};
-  const TensorSpec sides{dtype, {n, k}};
-  return TimeLaunch(threads, "solve_triangular",
-                    {{"lower", lower != 0}, {"trans", trans != 0}, {"unit_diagonal", unit != 0}},
+  const TriangleLayout layout(SolveAttributes(lower, trans, unit), MatrixSpec(is_double, packed, n),
+                              n);
+  return (is_double != 0 ? TimeSubstitute<double> : TimeSubstitute<float>)(threads, layout, k, a, b,
+                                                                           x, repeats);
+}
+
+// With the device's bookkeeping and the check for a zero pivot.
+double time_solve_launch(int threads, int is_double, int lower, int trans, int unit, int packed,
+                         int64_t n, int64_t k, const void* a, const void* b, void* x, int repeats) {
+  const TensorSpec matrix = MatrixSpec(is_double, packed, n);
+  const TensorSpec sides{matrix.dtype, {n, k}};
+  return TimeLaunch(threads, "solve_triangular", SolveAttributes(lower, trans, unit),
                     {{ViewOf(a, matrix), ViewOf(b, sides)}, {ViewOf(x, sides)}}, repeats);
 }
 
