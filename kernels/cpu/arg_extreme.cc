@@ -57,20 +57,22 @@ class Search {
     const Scan scan{
         x_.spec->dtype, extreme_,    x_.data + start * width_, std::min(tile_, group_ - within),
         split_.length,  split_.inner};
-    std::array<int64_t, kMaxScanColumns> positions;
-    if (pieces > 1 && (scan.stride > 1 || scan.count == 1)) {
-      FindInPieces(scan, pieces, pool, positions.data());
-    } else {
-      FindExtremes(scan, positions.data());
-    }
-
     const View& indices = item_.outputs[0];
-    WithWidth(ElementBytes(indices.spec->dtype), [&]<typename Index>(Index) {
-      std::copy_n(positions.begin(), scan.count, indices.as<Index>() + first);
-    });
-    if (item_.outputs.size() > 1) {
-      CopyElements(scan, positions.data(), item_.outputs[1].data + first * width_);
+    const bool narrowed = indices.spec->dtype != DType::kInt64;
+    std::array<int64_t, kMaxScanColumns> wide;
+    int64_t* const positions = narrowed ? wide.data() : indices.as<int64_t>() + first;
+    if (pieces > 1 && (scan.stride > 1 || scan.count == 1)) {
+      FindInPieces(scan, pieces, pool, positions);
+    } else {
+      FindExtremes(scan, positions);
     }
+    if (narrowed) {
+      WithWidth(ElementBytes(indices.spec->dtype), [&]<typename Index>(Index) {
+        std::copy_n(positions, scan.count, indices.as<Index>() + first);
+      });
+    }
+    if (item_.outputs.size() > 1)
+      CopyElements(scan, positions, item_.outputs[1].data + first * width_);
   }
 
   // Scans each piece of the axis, then scans the pieces' winners, so ties still go to the first.

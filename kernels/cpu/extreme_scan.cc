@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <limits>
 
 #include "core/float_format.h"
 
@@ -11,43 +10,12 @@
 #define HWY_TARGET_INCLUDE "kernels/cpu/extreme_scan.cc"
 #include "hwy/foreach_target.h"  // IWYU pragma: keep
 
-#include "kernels/cpu/simd-inl.h"
+#include "kernels/cpu/extreme_keys-inl.h"
+#include "kernels/cpu/extreme_rows-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace linalgd::cpu::HWY_NAMESPACE {
 namespace {
-
-template <typename K>
-constexpr K kLeast = std::numeric_limits<K>::min();
-template <typename K>
-constexpr K kMost = std::numeric_limits<K>::max();
-
-// Flipping the sign bit orders unsigned integers as signed; flipping every bit reverses the order.
-template <typename K>
-struct IntegerKeys {
-  K flip;
-
-  template <class D>
-  HWY_INLINE hn::Vec<D> Load(D d, const K* from) const {
-    return hn::Xor(hn::LoadU(d, from), hn::Set(d, flip));
-  }
-};
-
-// A float's key is its magnitude's bits, negated if its sign bit (after `flip`) is set.
-template <typename K>
-struct FloatKeys {
-  K flip;
-  K infinity;
-
-  template <class D>
-  HWY_INLINE hn::Vec<D> Load(D d, const K* from) const {
-    const auto bits = hn::LoadU(d, from);
-    const auto magnitude = hn::And(bits, hn::Set(d, kMost<K>));
-    const auto sign = hn::BroadcastSignBit(hn::Xor(bits, hn::Set(d, flip)));
-    return hn::IfThenElse(hn::Gt(magnitude, hn::Set(d, infinity)), hn::Set(d, kLeast<K>),
-                          hn::Sub(hn::Xor(magnitude, sign), sign));
-  }
-};
 
 // The least lane, in every lane.
 template <typename K>
@@ -82,32 +50,56 @@ class Scanner {
     const K* data = reinterpret_cast<const K*>(scan.data);
     if (scan.stride > 1) return Columns(data, scan, positions);
     const int64_t length = scan.length;
-    if (length <= kWidth) return RowsWithinAVector(data, scan.count, length, positions);
-    if (length <= std::min<int64_t>(64, 8 * kWidth)) {
-      if (length <= 2 * kWidth) return NarrowRows<2>(data, scan.count, length, positions);
-      if (length <= 4 * kWidth) return NarrowRows<4>(data, scan.count, length, positions);
-      return NarrowRows<8>(data, scan.count, length, positions);
+    if (length == 1) return static_cast<void>(std::fill_n(positions, scan.count, 0));
+    int64_t row = 0;
+    if constexpr (sizeof(K) <= 2) {
+      if (length <= kMaxTinyRow) row = SearchTinyRows(keys_, data, scan.count, length, positions);
     }
-    for (int64_t row = 0; row < scan.count; ++row) {
-      positions[row] = WideRow(data + row * length, length);
+    if constexpr (!std::is_void_v<typename Keys::Native>) {
+      constexpr int64_t kRows = NativeRows<K>::kRows;
+      if (length >= kWidth && length * int64_t{sizeof(K)} <= kMaxNativeRowBytes) {
+        const NativeRows<K> native(keys_, length);
+        for (; row + kRows <= scan.count; row += kRows) {
+          const K* const top = data + row * length;
+          if (!native.Search(top, positions + row)) Rows(top, kRows, length, positions + row);
+        }
+      }
     }
+    Rows(data + row * length, scan.count - row, length, positions + row);
   }
 
  private:
   static constexpr int64_t kWidth = kLanes<K>;
   // A wide row keeps only each block's least key, then reads the best block again.
-  static constexpr int64_t kBlock = 32 * kWidth;
+  static constexpr int64_t kBlock = 64 * kWidth;
+  // Far enough ahead that memory keeps coming while a row's best block is read again.
+  static constexpr int64_t kAhead = 2048 / sizeof(K);
+
   // A position within this many steps fits a lane of any width.
   static constexpr int64_t kColumnSteps = 128;
 
-  HWY_INLINE Vector<K> Load(const K* from) const { return keys_.Load(hn::ScalableTag<K>(), from); }
+  template <class D = hn::ScalableTag<K>>
+  HWY_INLINE hn::Vec<D> Load(const K* from, D d = D()) const {
+    return keys_.Of(d, hn::LoadU(d, from));
+  }
+
+  // One row after another.
+  HWY_NOINLINE void Rows(const K* data, int64_t rows, int64_t length, int64_t* positions) const {
+    if (length <= kWidth) return RowsWithinAVector(data, rows, length, positions);
+    if (length <= std::min<int64_t>(64, 8 * kWidth)) {
+      if (length <= 2 * kWidth) return NarrowRows<2>(data, rows, length, positions);
+      if (length <= 4 * kWidth) return NarrowRows<4>(data, rows, length, positions);
+      return NarrowRows<8>(data, rows, length, positions);
+    }
+    for (int64_t row = 0; row < rows; ++row) positions[row] = WideRow(data + row * length, length);
+  }
 
   int64_t OneByOne(const K* data, int64_t length, int64_t stride) const {
     const hn::CappedTag<K, 1> one;
     K best = kMost<K>;
     int64_t position = 0;
     for (int64_t i = 0; i < length; ++i) {
-      const K key = hn::GetLane(keys_.Load(one, data + i * stride));
+      const K key = hn::GetLane(Load(data + i * stride, one));
       position = key < best ? i : position;
       best = std::min(best, key);
     }
@@ -146,26 +138,40 @@ class Scanner {
     }
   }
 
-  int64_t WideRow(const K* data, int64_t length) const {
+  // Passes over groups of vectors that lack `bits`, which costs less than making their keys.
+  static HWY_INLINE int64_t SkipTo(K bits, const K* data, int64_t i, int64_t length) {
+    const hn::ScalableTag<K> d;
+    const auto has = [&](int v) HWY_ATTR {
+      return hn::Eq(hn::LoadU(d, data + i + v * kWidth), hn::Set(d, bits));
+    };
+    while (i + 4 * kWidth <= length &&
+           hn::AllFalse(d, hn::Or(hn::Or(has(0), has(1)), hn::Or(has(2), has(3)))))
+      i += 4 * kWidth;
+    return i;
+  }
+
+  HWY_INLINE int64_t WideRow(const K* data, int64_t length) const {
     const hn::ScalableTag<K> d;
     const int64_t last_vector = length - kWidth;
     K best = kMost<K>;
     int64_t best_block = 0;
     for (int64_t block = 0; block < length; block += kBlock) {
       const int64_t last = std::min(block + kBlock - kWidth, last_vector);
-      Vector<K> even = Load(data + last);
-      Vector<K> odd = even;
+      typename Keys::Tally tally(keys_, hn::LoadU(d, data + last));
       int64_t i = block;
+#pragma GCC unroll 2
       for (; i + kWidth <= last; i += 2 * kWidth) {
-        even = hn::Min(even, Load(data + i));
-        odd = hn::Min(odd, Load(data + i + kWidth));
+        __builtin_prefetch(data + i + kAhead);
+        tally.Add(hn::LoadU(d, data + i), hn::LoadU(d, data + i + kWidth));
       }
-      if (i < last) even = hn::Min(even, Load(data + i));
-      const K least = hn::GetLane(Least<K>(hn::Min(even, odd)));
+      if (i < last) tally.Add(hn::LoadU(d, data + i), hn::LoadU(d, data + i));
+      const K least = hn::GetLane(Least<K>(tally.least()));
       best_block = least < best ? block : best_block;
       best = std::min(best, least);
     }
-    for (int64_t i = best_block;; i += kWidth) {
+    int64_t i = best_block;
+    if (const std::optional<K> bits = keys_.BitsOf(best)) i = SkipTo(*bits, data, i, length);
+    for (;; i += kWidth) {
       const int64_t at = std::min(i, last_vector);
       const uint64_t matches = EqualLanes<K>(Load(data + at), hn::Set(d, best));
       if (matches != 0) return at + std::countr_zero(matches);

@@ -13,7 +13,8 @@ namespace linalgd::cpu {
 
 enum class Extreme : uint8_t { kMin, kMax };
 
-// `count` independent searches of `length` elements each; both are at least 1.
+// `count` independent searches, at most kMaxScanColumns, of `length` elements each. Both are at
+// least 1.
 struct Scan {
   DType dtype;
   Extreme extreme;
@@ -21,7 +22,7 @@ struct Scan {
   int64_t count;
   int64_t length;
   // Elements from one member of a search to the next. With 1, the searches are rows, end to end.
-  // With more they are neighbouring columns, at most kMaxScanColumns of them.
+  // With more they are neighbouring columns.
   int64_t stride;
 };
 

@@ -127,6 +127,24 @@ TEST_P(ArgExtremeTest, EveryRowLengthAroundTheVectorWidths) {
   }
 }
 
+// Rows are searched together unless one has a NaN, and a wide row's search depends on its signs.
+TEST_P(ArgExtremeTest, ManyRowsOfOneSignOrBothWithTiesAndOneNan) {
+  const std::vector<std::vector<double>> pools = {
+      {1, 2, 3, 0.5, kInf}, {-1, -2, -3, -0.5}, {0.0, -0.0, 1}, {-kInf, -1, -0.0, 0.0, 1, kInf}};
+  for (const DType dtype : Served({DType::kFloat16, DType::kFloat32, DType::kFloat64})) {
+    for (const int64_t n : {2, 4, 8, 9, 12, 16, 31, 64, 255, 512, 513, 1100}) {
+      for (const std::vector<double>& pool : pools) {
+        const int64_t rows = n > 64 && GetParam().modelled ? 2 : 35;
+        std::vector<double> values(rows * n, pool[1]);
+        for (int64_t i = 0; i < 4 * rows; ++i)
+          values[random_() % values.size()] = pool[random_() % pool.size()];
+        values[values.size() / 2] = -kNan;
+        ExpectFound(Make(dtype, {rows, n}, values), 1);
+      }
+    }
+  }
+}
+
 TEST_P(ArgExtremeTest, EveryAxis) {
   for (const DType dtype : DTypes()) {
     for (int64_t inner = 2; inner <= 66; ++inner) ExpectFound(dtype, {2, 5, inner}, 1);

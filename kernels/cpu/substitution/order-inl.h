@@ -112,48 +112,16 @@ class Triangle {
   const T* const a_;
 };
 
-#if HWY_TARGET != HWY_SCALAR
-// Adds up a vector's 128-bit blocks.
-template <class D>
-HWY_INLINE auto SumBlocks(D /*d*/, hn::Vec<D> v) {
-  if constexpr (sizeof(v) <= 16) {
-    return v;
-  } else {
-    const hn::Half<D> half;
-    return SumBlocks(half, hn::Add(hn::LowerHalf(half, v), hn::UpperHalf(half, v)));
-  }
-}
-#endif
-
-// The tree: lanes are folded in halves within each 128-bit block, and then the blocks are.
 // to[r] = from[r] - the sum of the lanes of sums[r], for four rows.
 template <typename T>
 HWY_INLINE void SubtractLaneSums(const Vector<T>* sums, const T* from, T* to) {
-#if HWY_TARGET == HWY_SCALAR
-  for (int r = 0; r < 4; ++r) to[r] = from[r] - hn::GetLane(sums[r]);
-#else
-  const hn::ScalableTag<T> d;
-  const hn::Full128<T> d128;
-  const Vector<T> low =
-      hn::Add(hn::InterleaveLower(d, sums[0], sums[1]), hn::InterleaveUpper(d, sums[0], sums[1]));
-  const Vector<T> high =
-      hn::Add(hn::InterleaveLower(d, sums[2], sums[3]), hn::InterleaveUpper(d, sums[2], sums[3]));
-  if constexpr (sizeof(T) == 8) {
-    hn::StoreU(hn::Sub(hn::LoadU(d128, from), SumBlocks(d, low)), d128, to);
-    hn::StoreU(hn::Sub(hn::LoadU(d128, from + 2), SumBlocks(d, high)), d128, to + 2);
-  } else {
-    const hn::Repartition<double, decltype(d)> pairs;
-    const auto low_pairs = hn::BitCast(pairs, low);
-    const auto high_pairs = hn::BitCast(pairs, high);
-    const Vector<T> all =
-        hn::Add(hn::BitCast(d, hn::InterleaveLower(pairs, low_pairs, high_pairs)),
-                hn::BitCast(d, hn::InterleaveUpper(pairs, low_pairs, high_pairs)));
-    hn::StoreU(hn::Sub(hn::LoadU(d128, from), SumBlocks(d, all)), d128, to);
-  }
-#endif
+  ReduceFour(
+      hn::ScalableTag<T>(), sums, [](auto a, auto b) HWY_ATTR { return hn::Add(a, b); },
+      [&](auto d, auto totals, int r)
+          HWY_ATTR { hn::StoreU(hn::Sub(hn::LoadU(d, from + r), totals), d, to + r); });
 }
 
-// The same tree, where each lane's sums are a vector of their own.
+// ReduceFour's tree, where each lane's sums are a vector of their own.
 template <typename T>
 HWY_INLINE Vector<T> SumByLane(Vector<T>* sums) {
   constexpr int kPerBlock = std::min<int>(kLanes<T>, 16 / sizeof(T));
