@@ -22,14 +22,11 @@ linalgd_generate(linalgd_messages cpp ${CMAKE_CURRENT_SOURCE_DIR} linalgd/v1/lin
 linalgd_generate(linalgd_stubs grpc ${CMAKE_CURRENT_SOURCE_DIR} linalgd/v1/linalgd)
 target_link_libraries(linalgd_stubs PUBLIC linalgd_messages gRPC::grpc++)
 
-# gRPC serves health by itself, but reflection can describe it only if its messages are linked.
 find_path(LINALGD_GRPC_PROTO_DIR grpc/health/v1/health.proto PATHS /usr/share/grpc-proto
   NO_CMAKE_FIND_ROOT_PATH REQUIRED)
 linalgd_generate(linalgd_health_messages cpp ${LINALGD_GRPC_PROTO_DIR} grpc/health/v1/health)
-set(reflection ${LINALGD_GRPC_PROTO_DIR} grpc/reflection/v1alpha/reflection)
-linalgd_generate(linalgd_reflection_messages cpp ${reflection})
-linalgd_generate(linalgd_reflection_stubs grpc ${reflection})
-target_link_libraries(linalgd_reflection_stubs PUBLIC linalgd_reflection_messages gRPC::grpc++)
+linalgd_generate(linalgd_reflection_messages cpp ${LINALGD_GRPC_PROTO_DIR}
+  grpc/reflection/v1alpha/reflection)
 
 add_library(linalgd_codec STATIC
   error_codec.cc info_codec.cc job_codec.cc screen.cc tensor_codec.cc)

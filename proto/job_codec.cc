@@ -22,7 +22,7 @@ absl::StatusOr<InputSource> DecodeSource(v1::Input* message) {
     case v1::Input::kTensor:
       return DecodeTensor(message->mutable_tensor());
     case v1::Input::kId:
-      return ResidentId{message->id()};
+      return ResidentId{std::move(*message->mutable_id())};
     case v1::Input::kPreloaded:
       return PreloadedName{message->preloaded()};
     case v1::Input::SOURCE_NOT_SET:
@@ -68,6 +68,7 @@ absl::StatusOr<Job> DecodeJob(v1::Job* message) {
     return Fail(Reason::kBadRequest, "timeout_seconds is ", timeout, "; expected 0 (none) or more");
   }
   if (timeout > 0) job.deadline = DeadlineAfter(Seconds(timeout));
+  job.inputs.reserve(message->inputs_size());
   for (v1::Input& input : *message->mutable_inputs()) {
     LINALGD_RETURN_IF_ERROR(AddInput(input.name(), &input, job));
   }

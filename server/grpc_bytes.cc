@@ -1,5 +1,6 @@
 #include "server/grpc_bytes.h"
 
+#include "google/protobuf/io/coded_stream.h"
 #include "google/protobuf/io/gzip_stream.h"
 
 namespace linalgd {
@@ -28,8 +29,8 @@ std::optional<std::string> InflateUpTo(grpc::ByteBuffer& bytes, int64_t limit) {
   return std::nullopt;
 }
 
-}  // namespace
-
+// Leaves `bytes` uncompressed, or fails with TOO_LARGE past `limit`. gRPC would inflate a message
+// whole before it looked at the size.
 absl::Status Inflate(grpc::ByteBuffer& bytes, int64_t limit) {
   if (MayBeCompressed(bytes)) {
     if (std::optional<std::string> plain = InflateUpTo(bytes, limit))
@@ -38,6 +39,60 @@ absl::Status Inflate(grpc::ByteBuffer& bytes, int64_t limit) {
   if (static_cast<int64_t>(bytes.Length()) <= limit) return absl::OkStatus();
   return Fail(Reason::kTooLarge, "uncompressed, the message has over the ", limit,
               " bytes allowed");
+}
+
+}  // namespace
+
+std::optional<PlainChunk> FindPlainChunk(grpc::ByteBuffer& frame) {
+  constexpr size_t kWorthwhileBytes = 32 << 10;
+  if (frame.Length() < kWorthwhileBytes) return std::nullopt;
+  const auto number = [](int field) { return static_cast<uint32_t>(field) << 3; };
+  const auto bytes = [&](int field) { return number(field) | 2; };
+  const auto total = static_cast<int>(frame.Length());
+  grpc::ProtoBufferReader reader(&frame);
+  google::protobuf::io::CodedInputStream in(&reader);
+  PlainChunk chunk;
+  int size = 0;
+  uint32_t field = in.ReadTag();
+  if (field == number(v1::StreamRequest::kTagFieldNumber) && in.ReadVarint64(&chunk.tag))
+    field = in.ReadTag();
+  if (field != bytes(v1::StreamRequest::kChunkFieldNumber) || !in.ReadVarintSizeAsInt(&size) ||
+      size != total - in.CurrentPosition()) {
+    return std::nullopt;
+  }
+  size_t skip = 0;  // Where the data starts.
+  while (in.CurrentPosition() < total) {
+    field = in.ReadTag();
+    if (uint64_t flag = 0; field == number(v1::Chunk::kLastFieldNumber) && in.ReadVarint64(&flag)) {
+      chunk.last = flag != 0;
+      continue;
+    }
+    if (field != bytes(v1::Chunk::kDataFieldNumber) || !in.ReadVarintSizeAsInt(&size))
+      return std::nullopt;
+    skip = in.CurrentPosition();
+    if (!in.Skip(size)) return std::nullopt;
+  }
+  if (skip == 0 || !frame.Dump(&chunk.slices).ok()) return std::nullopt;
+  size_t left = size;
+  for (const grpc::Slice& slice : chunk.slices) {
+    const std::string_view all(reinterpret_cast<const char*>(slice.begin()), slice.size());
+    const size_t skipped = std::min(skip, all.size());
+    left -= chunk.pieces.emplace_back(all.substr(skipped, left)).size();
+    skip -= skipped;
+  }
+  return chunk;
+}
+
+absl::Status ParseName(grpc::ByteBuffer& bytes, google::protobuf::Message& request) {
+  constexpr int64_t kMaxBytes = 4096;
+  grpc::ByteBuffer taken;
+  taken.Swap(&bytes);
+  if (taken.Valid()) {
+    LINALGD_RETURN_IF_ERROR(Inflate(taken, kMaxBytes));
+    grpc::ProtoBufferReader reader(&taken);
+    if (request.ParseFromZeroCopyStream(&reader)) return absl::OkStatus();
+  }
+  return wire::Unparsable(*request.GetDescriptor());
 }
 
 Parsed Parse(grpc::ByteBuffer& bytes, google::protobuf::Message& message, int64_t limit,

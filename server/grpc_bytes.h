@@ -2,6 +2,10 @@
 // or on a stream as a clean end.
 #pragma once
 
+#include <optional>
+#include <string_view>
+#include <vector>
+
 #include "grpcpp/support/byte_buffer.h"
 #include "grpcpp/support/proto_buffer_reader.h"
 #include "proto/codec.h"
@@ -10,10 +14,6 @@
 
 namespace linalgd {
 
-// Leaves `bytes` uncompressed, or fails with TOO_LARGE past `limit`. gRPC would inflate a message
-// whole before it looked at the size.
-absl::Status Inflate(grpc::ByteBuffer& bytes, int64_t limit);
-
 struct Parsed : wire::Screening {
   Lease growth;  // Keep it as long as the message.
 };
@@ -21,6 +21,20 @@ struct Parsed : wire::Screening {
 // `message` is filled only if the status is OK.
 Parsed Parse(grpc::ByteBuffer& bytes, google::protobuf::Message& message, int64_t limit,
              Engine& engine);
+
+// A large chunk's bytes, where they lie in gRPC's buffers. Parsing would copy them once more.
+struct PlainChunk {
+  uint64_t tag = 0;
+  std::vector<std::string_view> pieces;
+  bool last = false;
+  std::vector<grpc::Slice> slices;  // They own the pieces.
+};
+
+// Nothing unless the StreamRequest is a tag and then one such chunk, well formed. Parse takes any.
+std::optional<PlainChunk> FindPlainChunk(grpc::ByteBuffer& frame);
+
+// For a request of one of gRPC's own protocols, which holds one name. It uses up `bytes`.
+absl::Status ParseName(grpc::ByteBuffer& bytes, google::protobuf::Message& request);
 
 inline grpc::ByteBuffer Adopt(std::string bytes) {
   auto* owned = new std::string(std::move(bytes));

@@ -8,14 +8,12 @@
 #include <climits>
 
 #include "absl/synchronization/mutex.h"
+#include "google/protobuf/message.h"
 #include "grpc/support/log.h"
-#include "grpcpp/channel.h"
-#include "grpcpp/health_check_service_interface.h"
 #include "grpcpp/resource_quota.h"
-#include "grpcpp/server.h"
-#include "grpcpp/server_builder.h"
-#include "linalgd/v1/linalgd.grpc.pb.h"
+#include "server/health.h"
 #include "server/log.h"
+#include "server/raw_server.h"
 #include "server/reflection.h"
 #include "server/service.h"
 #include "server/tls.h"
@@ -23,14 +21,14 @@
 namespace linalgd {
 namespace {
 
-constexpr const char* kServiceName = "linalgd.v1.Linalg";
 constexpr int kMinPingIntervalMs = 10'000;
 constexpr int kKeepaliveMs = 60'000;  // Finds vanished clients, whose streams would linger.
 // gRPC counts little of a call against its quota, and hides a unary one until its request has come.
 constexpr int kMaxCallsPerConnection = 1024;
 constexpr std::chrono::milliseconds kTickPeriod{250};
-// An open health Watch uses up all of this, so it is short. Jobs have been drained by then.
-constexpr std::chrono::milliseconds kShutdownWait{100};
+// A poller can feed about this many cores with jobs of middling size.
+constexpr int kThreadsPerPoller = 2;
+constexpr int kMaxPollers = 16;
 
 void SetUpLibraries() {
   // Debian builds Abseil with deadlock detection on, which slows every lock inside gRPC.
@@ -41,7 +39,6 @@ void SetUpLibraries() {
   // Protobuf would log every request that has bad UTF-8, and the client hears of that anyway.
   google::protobuf::SetLogHandler(nullptr);
 #endif
-  grpc::EnableDefaultHealthCheckService(true);
 }
 
 // A client reads DNS again, and so finds new replicas, only when a connection is retired. The calls
@@ -69,15 +66,7 @@ bool IsLoopback(const std::string& host) {
 class Listener final : public GrpcServer {
  public:
   Listener(Engine& engine, std::unique_ptr<Tokens> tokens, const Config& config)
-      : engine_(engine),
-        tokens_(std::move(tokens)),
-        streams_(engine, config),
-        service_(NewService(engine, streams_, *tokens_, config)) {}
-
-  ~Listener() override {
-    ticker_.reset();
-    if (server_ != nullptr) server_->Shutdown(std::chrono::system_clock::now() + kShutdownWait);
-  }
+      : engine_(engine), tokens_(std::move(tokens)), streams_(engine, config) {}
 
   absl::Status Listen(const Config& config) {
     const auto* socket_file = std::get_if<UnixSocket>(&config.listen);
@@ -88,9 +77,6 @@ class Listener final : public GrpcServer {
     grpc::ServerBuilder builder;
     builder.AddListeningPort(address_, credentials, &port)
         .SetResourceQuota(grpc::ResourceQuota().Resize(config.TransportBytes()))
-
-        .RegisterService(service_.get())
-        .RegisterService(reflection_.get())
         .AddChannelArgument(GRPC_ARG_ENABLE_PER_MESSAGE_DECOMPRESSION, 0)
         .SetMaxReceiveMessageSize(static_cast<int>(config.max_message_bytes))
         .AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, kMaxCallsPerConnection)
@@ -100,8 +86,11 @@ class Listener final : public GrpcServer {
         .AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1)
         .AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS,
                             kMinPingIntervalMs);
-    if (tcp != nullptr || !IsServed(*socket_file)) server_ = builder.BuildAndStart();
-    if (server_ == nullptr) {
+    if (tcp != nullptr || !IsServed(*socket_file)) {
+      server_.emplace(builder, std::clamp(config.threads / kThreadsPerPoller, 1, kMaxPollers),
+                      RouterFor(AllRoutes(config)), [this] { engine_.RunBriefJobs(); });
+    }
+    if (!server_ || !server_->started()) {
       return Fail(Reason::kBadRequest, "cannot listen for gRPC on ", address_,
                   ": it is in use or is not an address of this machine; change --listen");
     }
@@ -113,21 +102,18 @@ class Listener final : public GrpcServer {
           "--tls-client-ca",
           config.tls.cert.empty() ? ", and --tls-cert" : "");
     }
-    server_->GetHealthCheckService()->SetServingStatus(kServiceName, true);
-    loopback_ = v1::Linalg::NewStub(server_->InProcessChannel({}));
     ticker_.emplace(kTickPeriod, [this] {
-      KeepAwake();
-      if (!engine_.healthy()) StopServing();
+      if (!engine_.healthy()) health_.StopServing();
     });
     return absl::OkStatus();
   }
 
   const std::string& address() const override { return address_; }
   int64_t open_streams() const override { return streams_.count(); }
-  bool ready() const override { return serving_ && engine_.healthy(); }
+  bool ready() const override { return health_.serving() && engine_.healthy(); }
 
   bool Drain(Clock::time_point deadline) override {
-    StopServing();
+    health_.StopServing();
     streams_.Drain();
     engine_.StopAdmitting();
     // A reply's bytes stay reserved until it has been sent.
@@ -140,29 +126,21 @@ class Listener final : public GrpcServer {
   }
 
  private:
-  // gRPC 1.51's callback threads sleep for 100 ms after each second with no event, and a request
-  // that came then would wait for them. A trivial call now and then keeps one awake.
-  void KeepAwake() {
-    grpc::ClientContext context;
-    context.set_deadline(std::chrono::system_clock::now() + kTickPeriod);
-    v1::DeleteTensorResponse unused;
-    static_cast<void>(
-        loopback_->DeleteTensor(&context, {}, &unused));  // No tensor has an empty id.
-  }
-
-  void StopServing() {
-    if (serving_.exchange(false)) server_->GetHealthCheckService()->SetServingStatus(false);
+  Routes AllRoutes(const Config& config) {
+    Routes routes = LinalgRoutes(engine_, streams_, *tokens_, config);
+    routes["/grpc.health.v1.Health/Check"] = std::bind_front(&Health::Check, &health_);
+    routes["/grpc.health.v1.Health/Watch"] = std::bind_front(&Health::Watch, &health_);
+    routes["/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo"] =
+        std::bind_front(Reflect, std::cref(*tokens_));
+    return routes;
   }
 
   Engine& engine_;
   const std::unique_ptr<Tokens> tokens_;
   JobStreams streams_;
-  const std::unique_ptr<grpc::Service> service_;
-  const std::unique_ptr<grpc::Service> reflection_ = NewReflectionService(*tokens_);
+  Health health_;
   std::string address_;
-  std::atomic<bool> serving_{true};
-  std::unique_ptr<grpc::Server> server_;
-  std::unique_ptr<v1::Linalg::Stub> loopback_;
+  std::optional<RawServer> server_;
   std::optional<Ticker> ticker_;
 };
 

@@ -5,6 +5,7 @@
 
 #include "server/grpc_bytes.h"
 #include "server/outbox.h"
+#include "server/transient.h"
 
 namespace linalgd {
 namespace {
@@ -15,41 +16,33 @@ constexpr std::chrono::milliseconds kShutdownGrace{250};
 
 absl::Status Cancelled() { return Fail(Reason::kCancelled, "the client cancelled the job"); }
 
-class RefusedStream final : public RawBidiReactor {
- public:
-  explicit RefusedStream(const absl::Status& why) { Finish(ToGrpcStatus(why)); }
-
- private:
-  void OnDone() override { delete this; }
-};
-
 }  // namespace
 
-// Jobs' completions share ownership of this object, so it may outlive the call. gRPC allows one
-// read and one write at a time, and nothing after OnDone. Hence reads start only inside reactions,
-// and `writing_` and `finished_` say who may write or finish. The engine is called without the
-// lock, since it may run a completion at once.
-class JobStreams::JobStream final : public RawBidiReactor,
+// Jobs' completions share ownership of this object, so it may outlive the call. `writing_` and
+// `finished_` say who may write or finish. The engine is called without the lock, since it may run
+// a completion at once.
+class JobStreams::JobStream final : public CallHandler,
                                     public std::enable_shared_from_this<JobStream> {
  public:
-  JobStream(JobStreams& owner, grpc::CallbackServerContext* context)
+  JobStream(JobStreams& owner, Call& call)
       : owner_(owner),
         engine_(owner.engine_),
         config_(owner.config_),
         share_(engine_.NewShare()),
-        context_(context),
+        call_(call),
         outbox_(config_.StreamUnreadBytes()) {
-    context->AddInitialMetadata(wire::kMessageLimitHeader, absl::StrCat(config_.max_message_bytes));
-    StartSendInitialMetadata();
-    StartRead(&incoming_);
+    call.context().AddInitialMetadata(wire::kMessageLimitHeader,
+                                      absl::StrCat(config_.max_message_bytes));
+    call.SendHeaders();
+    call_.Read(&incoming_);
   }
 
   void Inspect(Clock::time_point now, bool shutdown) {
     std::unique_lock lock(mutex_);
     if (writing_ && now - write_started_ > config_.engine.stall_timeout) {
       lock.unlock();
-      const std::lock_guard context_lock(context_mutex_);
-      if (context_ != nullptr) context_->TryCancel();
+      const std::lock_guard done_lock(done_mutex_);
+      if (!done_) call_.context().TryCancel();
       return;
     }
     if (shutdown ? !told_of_shutdown_ : !close_at_ && now - opened_ >= config_.stream_max_age) {
@@ -71,21 +64,26 @@ class JobStreams::JobStream final : public RawBidiReactor,
     paused_ = outbox_.over_bound();
     if (paused_ || finished_) return;
     lock.unlock();
-    StartRead(&incoming_);
+    call_.Read(&incoming_);
   }
 
   void OnWriteDone(bool ok) override {
     if (!ok) OnCancel();
-    outgoing_.Clear();
     outgoing_lease_ = {};
     std::unique_lock lock(mutex_);
     if (paused_ && !broken_ && !outbox_.over_bound()) {
       paused_ = false;
       lock.unlock();
-      StartRead(&incoming_);
+      call_.Read(&incoming_);
       lock.lock();
     }
     writing_ = false;
+    Pump(std::move(lock));
+  }
+
+  void OnChoreDone() override {
+    std::unique_lock lock(mutex_);
+    awaiting_chore_ = false;
     Pump(std::move(lock));
   }
 
@@ -103,8 +101,8 @@ class JobStreams::JobStream final : public RawBidiReactor,
   void OnDone() override {
     const std::shared_ptr<JobStream> self = shared_from_this();
     {
-      const std::lock_guard lock(context_mutex_);
-      context_ = nullptr;
+      const std::lock_guard lock(done_mutex_);
+      done_ = true;
     }
     const std::lock_guard lock(owner_.mutex_);
     owner_.open_.erase(self);
@@ -112,7 +110,16 @@ class JobStreams::JobStream final : public RawBidiReactor,
 
   // Fails only if the frame cannot be pinned on a tag.
   absl::Status HandleFrame() {
-    v1::StreamRequest frame;
+    if (const std::optional<PlainChunk> chunk = FindPlainChunk(incoming_)) {
+      if (const JobHandle job = Find(chunk->tag); job != nullptr) {
+        for (const std::string_view piece : chunk->pieces) engine_.Feed(job, piece, /*last=*/false);
+        if (chunk->last) engine_.Feed(job, {}, /*last=*/true);
+      }
+      incoming_.Clear();
+      return absl::OkStatus();
+    }
+    Transient<v1::StreamRequest> message;
+    v1::StreamRequest& frame = *message;
     Parsed parsed = Parse(incoming_, frame, config_.max_message_bytes, engine_);
     incoming_.Clear();
     if (!parsed.tag) return parsed.status;
@@ -120,7 +127,7 @@ class JobStreams::JobStream final : public RawBidiReactor,
     if (parsed.frame_field == v1::StreamRequest::kJobFieldNumber) {
       absl::StatusOr<Job> job =
           parsed.status.ok() ? wire::DecodeJob(frame.mutable_job()) : parsed.status;
-      frame.clear_job();
+      message.Release();
       parsed.growth = {};
       StartJob(tag, std::move(job));
     } else if (!parsed.status.ok()) {
@@ -158,7 +165,8 @@ class JobStreams::JobStream final : public RawBidiReactor,
     }
 
     const Encoding encoding = job.ok() ? job->encoding : Encoding::kRaw;
-    SubmitOptions options{.share = &share_};
+    SubmitOptions options{.share = &share_, .runs_brief_jobs = true};
+
     if (encoding == Encoding::kList) options.max_reply_bytes = config_.max_message_bytes;
     const JobHandle handle =
         engine_.Submit(std::move(job), options,
@@ -171,8 +179,10 @@ class JobStreams::JobStream final : public RawBidiReactor,
     // Only this reaction adds tags, so an entry that is still there is this job's.
     if (const auto entry = jobs_.find(tag); entry != jobs_.end()) entry->second = handle;
     const bool abandoned = broken_;
+    const bool asked = std::exchange(awaiting_chore_, true);
     lock.unlock();
     if (abandoned) engine_.Abort(handle, Cancelled());
+    if (!asked) call_.RequestChore();
   }
 
   // An upload under the same tag cannot go on, since its chunks are now in doubt.
@@ -204,39 +214,36 @@ class JobStreams::JobStream final : public RawBidiReactor,
 
   // Starts the next write, or finishes the call, if either is due.
   void Pump(std::unique_lock<std::mutex> lock) {
-    if (writing_ || finished_) return;
+    if (writing_ || finished_ || awaiting_chore_) return;
     if (broken_ || (ending_ && jobs_.empty() && outbox_.empty())) {
       finished_ = true;
       const grpc::Status status = broken_ ? grpc::Status::CANCELLED : ToGrpcStatus(*ending_);
       lock.unlock();
-      return Finish(status);
+      return call_.Finish(status);
     }
     if (outbox_.empty()) return;
     OutgoingFrame frame = outbox_.Take();
     if (frame.ends_job) jobs_.erase(frame.tag);
-    grpc::WriteOptions options;
-    // Lets a batch's replies share one system call.
-    if (!outbox_.empty()) options.set_buffer_hint();
+    const bool more = !outbox_.empty();
     writing_ = true;
     write_started_ = Clock::now();
-    lock.unlock();
-    outgoing_ = Adopt(std::move(frame.bytes));
     outgoing_lease_ = std::move(frame.lease);
-    StartWrite(&outgoing_, options);
+    lock.unlock();
+    call_.Write(Adopt(std::move(frame.bytes)), more);
   }
 
   JobStreams& owner_;
   Engine& engine_;
   const Config& config_;
   const QueueShare share_;
+  Call& call_;
   const Clock::time_point opened_ = Clock::now();
 
   grpc::ByteBuffer incoming_;
-  grpc::ByteBuffer outgoing_;
   Lease outgoing_lease_;
 
-  std::mutex context_mutex_;
-  grpc::CallbackServerContext* context_;  // Null after OnDone.
+  std::mutex done_mutex_;
+  bool done_ = false;  // The call is gone.
 
   std::mutex mutex_;
   // A tag is in use from its job's first frame until its answer's last. Null if it was refused.
@@ -246,6 +253,7 @@ class JobStreams::JobStream final : public RawBidiReactor,
   std::optional<Clock::time_point> close_at_;  // Set once the drain notice is queued.
   std::optional<absl::Status> ending_;         // The status to end with once all is answered.
   bool told_of_shutdown_ = false;
+  bool awaiting_chore_ = false;  // Replies are held, so that the chore's go out together.
   bool paused_ = false;
   bool writing_ = false;
   bool broken_ = false;
@@ -255,7 +263,7 @@ class JobStreams::JobStream final : public RawBidiReactor,
 JobStreams::JobStreams(Engine& engine, const Config& config)
     : engine_(engine), config_(config), ticker_(kInspectionPeriod, [this] { Inspect(); }) {}
 
-RawBidiReactor* JobStreams::Open(grpc::CallbackServerContext* context, absl::Status admission) {
+std::shared_ptr<CallHandler> JobStreams::Open(Call& call, absl::Status admission) {
   if (admission.ok() && count() >= config_.max_open_streams) {
     admission =
         Fail(Reason::kQueueFull, config_.max_open_streams,
@@ -263,12 +271,12 @@ RawBidiReactor* JobStreams::Open(grpc::CallbackServerContext* context, absl::Sta
   }
   if (!admission.ok()) {
     engine_.CountRefusal(admission);
-    return new RefusedStream(admission);
+    return Refuse(call, ToGrpcStatus(admission));
   }
-  const auto stream = std::make_shared<JobStream>(*this, context);
+  auto stream = std::make_shared<JobStream>(*this, call);
   const std::lock_guard lock(mutex_);
   open_.insert(stream);
-  return stream.get();
+  return stream;
 }
 
 void JobStreams::Drain() {

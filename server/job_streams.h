@@ -8,22 +8,18 @@
 #include <unordered_set>
 #include <vector>
 
-#include "grpcpp/server_context.h"
-#include "grpcpp/support/byte_buffer.h"
-#include "grpcpp/support/server_callback.h"
+#include "server/call.h"
 #include "server/config.h"
 #include "server/engine/ticker.h"
 
 namespace linalgd {
-
-using RawBidiReactor = grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer>;
 
 class JobStreams {
  public:
   JobStreams(Engine& engine, const Config& config);
 
   // Refuses the stream if `admission` is a failure, or if too many are open.
-  RawBidiReactor* Open(grpc::CallbackServerContext* context, absl::Status admission);
+  std::shared_ptr<CallHandler> Open(Call& call, absl::Status admission);
   // Tells every stream, now and later, that the server is stopping.
   void Drain();
   int64_t count() const;

@@ -1,5 +1,7 @@
 // linalgd: builds the server from its parts, waits for a signal, and takes it down in order.
 
+#include <malloc.h>
+
 #include <csignal>
 #include <cstdlib>
 #include <iostream>
@@ -24,6 +26,14 @@ sigset_t BlockStopSignals() {
   sigaddset(&signals, SIGINT);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   return signals;
+}
+
+// gRPC allocates and frees a few MiB for each chunk of an upload. By default glibc would give that
+// back to the system every time, and fault it in again for the next.
+void KeepFreedHeap() {
+  mallopt(M_MMAP_THRESHOLD, 4 << 20);
+  mallopt(M_TRIM_THRESHOLD, 32 << 20);
+  mallopt(M_TOP_PAD, 16 << 20);
 }
 
 // Nothing that a client or a stuck kernel does may hold up the exit.
@@ -58,6 +68,7 @@ absl::Status RunSelfTest(const Config& config) {
 
 absl::Status Serve(const Config& config) {
   const sigset_t stop_signals = BlockStopSignals();
+  KeepFreedHeap();
   Log(Level::kInfo, "linalgd " LINALGD_VERSION);
 
   LINALGD_ASSIGN_OR_RETURN(Devices devices, OpenDevices(config));

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "server/transient.h"
+
 namespace linalgd {
 
 Reply Reply::ForJob(uint64_t tag, const absl::StatusOr<Result>& result, Encoding encoding,
@@ -12,7 +14,8 @@ Reply Reply::ForJob(uint64_t tag, const absl::StatusOr<Result>& result, Encoding
   reply.ends_job = true;
   if (!result.ok()) return reply;
   for (const Tensor& tensor : result->tensors) reply.bytes += tensor.bytes.size();
-  v1::StreamResponse frame;
+  Transient<v1::StreamResponse> message;
+  v1::StreamResponse& frame = *message;
   frame.set_tag(tag);
   wire::EncodeResult(*result, encoding, frame.mutable_result(),
                      reply.bytes > wire::kChunkBytes ? &reply.chunks : nullptr);

@@ -4,9 +4,8 @@
 
 #include "google/protobuf/descriptor.pb.h"
 #include "grpc/health/v1/health.pb.h"
-#include "grpc/reflection/v1alpha/reflection.grpc.pb.h"
+#include "grpc/reflection/v1alpha/reflection.pb.h"
 #include "server/grpc_bytes.h"
-#include "server/job_streams.h"
 
 namespace linalgd {
 namespace {
@@ -15,8 +14,6 @@ namespace reflection = grpc::reflection::v1alpha;
 using google::protobuf::FileDescriptor;
 using Request = reflection::ServerReflectionRequest;
 using Response = reflection::ServerReflectionResponse;
-
-constexpr int64_t kMaxRequestBytes = 4096;  // It holds one name.
 
 // A file, then those that it imports.
 void AddFiles(const FileDescriptor& file, std::set<const FileDescriptor*>& added,
@@ -60,55 +57,31 @@ Response Answer(const Request& request) {
 }
 
 // Reads a request only once the last answer has been written.
-class Dialogue final : public RawBidiReactor {
+class Dialogue final : public CallHandler {
  public:
-  explicit Dialogue(const absl::Status& admission) {
-    admission.ok() ? StartRead(&bytes_) : Finish(ToGrpcStatus(admission));
-  }
+  explicit Dialogue(Call& call) : call_(call) { call.Read(&bytes_); }
 
  private:
   void OnReadDone(bool ok) override {
-    if (!ok) return Finish(grpc::Status::OK);
+    if (!ok) return call_.Finish(grpc::Status::OK);
     Request request;
-    absl::Status status = Inflate(bytes_, kMaxRequestBytes);
-    if (status.ok()) {
-      grpc::ProtoBufferReader reader(&bytes_);
-      if (!request.ParseFromZeroCopyStream(&reader))
-        status = wire::Unparsable(*Request::descriptor());
-    }
-    if (!status.ok()) return Finish(ToGrpcStatus(status));
-    bytes_ = Serialize(Answer(request));
-    StartWrite(&bytes_);
+    const absl::Status status = ParseName(bytes_, request);
+    status.ok() ? call_.Write(Serialize(Answer(request))) : call_.Finish(status);
   }
 
   void OnWriteDone(bool ok) override {
-    bytes_.Clear();
-    ok ? StartRead(&bytes_) : Finish(grpc::Status::CANCELLED);
+    ok ? call_.Read(&bytes_) : call_.Finish(grpc::Status::CANCELLED);
   }
 
-  void OnDone() override { delete this; }
-
+  Call& call_;
   grpc::ByteBuffer bytes_;
-};
-
-using Rpc = reflection::ServerReflection;
-
-class Service final : public Rpc::WithRawCallbackMethod_ServerReflectionInfo<Rpc::Service> {
- public:
-  explicit Service(const Tokens& tokens) : tokens_(tokens) {}
-
-  RawBidiReactor* ServerReflectionInfo(grpc::CallbackServerContext* context) override {
-    return new Dialogue(tokens_.Check(*context, Right::kUse));
-  }
-
- private:
-  const Tokens& tokens_;
 };
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> NewReflectionService(const Tokens& tokens) {
-  return std::make_unique<Service>(tokens);
+std::shared_ptr<CallHandler> Reflect(const Tokens& tokens, Call& call) {
+  const absl::Status admission = tokens.Check(call.context(), Right::kUse);
+  return admission.ok() ? std::make_shared<Dialogue>(call) : Refuse(call, ToGrpcStatus(admission));
 }
 
 }  // namespace linalgd

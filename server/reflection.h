@@ -4,12 +4,11 @@
 
 #include <memory>
 
-#include "grpcpp/impl/service_type.h"
+#include "server/call.h"
 #include "server/tokens.h"
 
 namespace linalgd {
 
-// The tokens outlive the service, which outlives the gRPC server.
-std::unique_ptr<grpc::Service> NewReflectionService(const Tokens& tokens);
+std::shared_ptr<CallHandler> Reflect(const Tokens& tokens, Call& call);
 
 }  // namespace linalgd

@@ -1,18 +1,25 @@
 // The handlers of linalgd.v1.Linalg. They decode, hand over to the engine and encode, and never
-// compute or wait.
+// wait.
 #pragma once
 
-#include <memory>
+#include <map>
+#include <string>
 
-#include "grpcpp/impl/service_type.h"
+#include "server/call.h"
 #include "server/config.h"
 #include "server/job_streams.h"
 #include "server/tokens.h"
 
 namespace linalgd {
 
-// The arguments outlive the service, which outlives the gRPC server.
-std::unique_ptr<grpc::Service> NewService(Engine& engine, JobStreams& streams, const Tokens& tokens,
-                                          const Config& config);
+using Routes = std::map<std::string, Router, std::less<>>;  // By "/package.Service/Method".
+
+// The arguments outlive the routes, which outlive the gRPC server. Its pollers' chore must be the
+// engine's RunBriefJobs.
+Routes LinalgRoutes(Engine& engine, JobStreams& streams, const Tokens& tokens,
+                    const Config& config);
+
+// Any other method is UNIMPLEMENTED.
+Router RouterFor(Routes routes);
 
 }  // namespace linalgd

@@ -16,12 +16,12 @@ class UnreadReplies {
       : patience_(patience), ticker_(std::chrono::milliseconds(100), [this] { CancelOverdue(); }) {}
 
   // A call that is added must be removed before its context ends.
-  void Add(grpc::CallbackServerContext* call) {
+  void Add(grpc::ServerContext* call) {
     const std::lock_guard lock(mutex_);
     since_[call] = Clock::now();
   }
 
-  void Remove(grpc::CallbackServerContext* call) {
+  void Remove(grpc::ServerContext* call) {
     const std::lock_guard lock(mutex_);
     since_.erase(call);
   }
@@ -36,7 +36,7 @@ class UnreadReplies {
 
   const Clock::duration patience_;
   std::mutex mutex_;
-  std::unordered_map<grpc::CallbackServerContext*, Clock::time_point> since_;
+  std::unordered_map<grpc::ServerContext*, Clock::time_point> since_;
   Ticker ticker_;
 };
 

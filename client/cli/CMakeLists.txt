@@ -7,8 +7,9 @@ add_executable(linalgctl
 target_link_libraries(linalgctl PRIVATE linalgd_sdk linalgd_text absl::str_format
   absl::synchronization CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_compile_definitions(linalgctl PRIVATE LINALGD_VERSION="${PROJECT_VERSION}")
-# It is all templates and runs once, so optimising it only slows the build.
-set_source_files_properties(main.cc PROPERTIES COMPILE_OPTIONS -O0)
+# It is all templates and runs once, so it is optimised little. Not -O0: the linker may pick its copies
+# of the standard library for the whole program.
+set_source_files_properties(main.cc PROPERTIES COMPILE_OPTIONS -O1)
 
 set_source_files_properties(workload.cc PROPERTIES COMPILE_OPTIONS -ftree-vectorize)
 

@@ -49,6 +49,7 @@ Op NearestOp() {
       .shape_rule = ShapeRule,
       .batch_extent = [](const Attributes&, InputSpecs inputs) { return inputs[1].shape[1]; },
       .shared_input = 1,
+      .outgrows_data = true,
       .proof = NearestProof(),
   };
 }

@@ -39,6 +39,9 @@ struct Op {
   // the same tensor share a launch.
   std::optional<size_t> shared_input;
 
+  // Its work grows faster than its tensors, so a small job may be a long one.
+  bool outgrows_data = false;
+
   Proof proof;
 };
 

@@ -21,6 +21,16 @@ absl::Status Draining() {
   return Fail(Reason::kDraining, "the server is shutting down; retry on another replica");
 }
 
+// Some tens of microseconds at most, even for the slowest of such kernels.
+bool IsBrief(const Task& task) {
+  constexpr int64_t kMaxWork = 64 << 10;
+  const Plan& plan = task.plan;
+  return task.accelerators == 0 && task.upload == nullptr && plan.keeps.empty() &&
+         plan.own_work + plan.shared_work <= kMaxWork &&
+         std::ranges::none_of(plan.steps,
+                              [](const PlannedStep& step) { return step.op->outgrows_data; });
+}
+
 int64_t InlineBytes(const Plan& plan) {
   int64_t bytes = 0;
   for (const Value& value : plan.values)
@@ -62,6 +72,7 @@ class Engine::Impl {
     if (std::ranges::any_of(task.plan.values, &Value::awaited)) {
       LINALGD_ASSIGN_OR_RETURN(task.upload, Upload::Begin(task.plan));
     }
+    task.brief = submit.runs_brief_jobs && options.max_batch_wait.count() == 0 && IsBrief(task);
     task.admitted = true;
     return absl::OkStatus();
   }
@@ -181,6 +192,8 @@ JobHandle Engine::Submit(absl::StatusOr<Job> job, const SubmitOptions& options, 
   }
   return task;
 }
+
+void Engine::RunBriefJobs() { impl_->workers.RunBrief(); }
 
 bool Engine::AwaitsBytes(const JobHandle& job) const {
   const std::lock_guard lock(impl_->uploads_mutex);

@@ -41,6 +41,7 @@ struct QueueShare {
 struct SubmitOptions {
   std::optional<int64_t> max_reply_bytes;  // Set if the reply has to be a single message.
   const QueueShare* share = nullptr;       // Null draws on the whole queue.
+  bool runs_brief_jobs = false;            // The caller will call Engine::RunBriefJobs soon.
 };
 
 // Runs exactly once for each job: on a worker, or inside the call to the engine that ends the job,
@@ -69,6 +70,9 @@ class Engine {
   // A job that could not be decoded is passed in as its error, so that it is counted and answered
   // like any other. Returns null if the job was refused.
   JobHandle Submit(absl::StatusOr<Job> job, const SubmitOptions& options, Completion done);
+  // Runs, on this thread, the queued jobs that take less time than waking a worker would. It stands
+  // in for an idle worker of the CPU; if there is none, they wait their turn like any other.
+  void RunBriefJobs();
   // Adds bytes to a job's declared inputs, and queues it on the last. Does nothing unless the job
   // awaits bytes.
   void Feed(const JobHandle& job, std::string_view bytes, bool last);

@@ -61,8 +61,9 @@ bool JobQueue::AwaitsPass(const Line& line, int device) const {
 }
 
 void JobQueue::Push(JobHandle task) {
-  // Jobs that differ in where they can run must not share a line.
-  const std::string& key = task->line = absl::StrCat(task->plan.batch_key, task->accelerators);
+  // Jobs that differ in where they can run, or in who runs them, must not share a line.
+  const std::string& key = task->line = std::move(task->plan.batch_key);
+  absl::StrAppend(&task->line, task->accelerators, task->brief ? "b" : "");
   std::unique_lock lock(mutex_);
   Lane& lane = lanes_[LaneOf(task->plan)];
   if (lane.turns.empty()) lane.served = std::max(lane.served, served_);
@@ -72,6 +73,7 @@ void JobQueue::Push(JobHandle task) {
   task->queued = Clock::now();
   task->place = tasks.insert(tasks.end(), task);
   ++size_;
+  if (task->brief) return;
 
   const DeviceSet takers = Takers(*task);
   Sleepers* idlest = nullptr;
@@ -103,6 +105,15 @@ std::vector<JobHandle> JobQueue::Take(int device) {
     for (Sleepers& others : sleepers_) others.wake.notify_one();
   }
   return batch;
+}
+
+std::vector<JobHandle> JobQueue::TakeBrief() {
+  const std::lock_guard lock(mutex_);
+  if (size_ == 0 || closed_ || sleepers_[cpu_].count == 0) return {};
+  Lane& lane = lanes_.begin()->second;  // The smallest jobs.
+  const auto line = std::ranges::find_if(
+      lane.turns, [](const Line& other) { return other.tasks.front()->brief; });
+  return line != lane.turns.end() ? TakeFrom(lane, line) : std::vector<JobHandle>{};
 }
 
 void JobQueue::EndPass(int device, const Task& first) {

@@ -35,6 +35,10 @@ class JobQueue {
   std::vector<JobHandle> Take(int device);
   void EndPass(int device, const Task& first);
 
+  // A batch of brief tasks for the CPU, without waiting. Empty if there is none, or if no worker of
+  // the CPU is idle.
+  std::vector<JobHandle> TakeBrief();
+
   bool Remove(const JobHandle& task);  // False if it is not queued.
   std::vector<JobHandle> RemoveExpiredBy(Clock::time_point time);
 

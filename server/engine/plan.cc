@@ -1,7 +1,6 @@
 #include "server/engine/plan.h"
 
 #include <algorithm>
-#include <map>
 
 #include "absl/strings/str_join.h"
 #include "kernels/ops/catalog.h"
@@ -25,6 +24,9 @@ class Planner {
     LINALGD_RETURN_IF_ERROR(CheckCount("steps", job.steps.size(), kMaxSteps));
     LINALGD_RETURN_IF_ERROR(CheckCount("returns", job.returns.size(), kMaxInputs));
     LINALGD_RETURN_IF_ERROR(CheckCount("keeps", job.keeps.size(), kMaxInputs));
+    const size_t names = job.inputs.size() + 2 * job.steps.size();
+    plan_.values.reserve(names);
+    names_.reserve(names);
     for (Input& input : job.inputs) {
       if (const absl::Status status = AddInput(input); !status.ok()) {
         return InContext(status, "input " + Quoted(input.name));
@@ -47,10 +49,11 @@ class Planner {
       return Fail(Reason::kBadRequest, "the name ", Quoted(name), " has ", name.size(),
                   " bytes; expected 1 to ", kMaxNameBytes);
     }
-    if (!indices_.try_emplace(name, plan_.values.size()).second) {
+    if (std::ranges::count(names_, name) > 0) {
       return Fail(Reason::kBadRequest, "the name ", Quoted(name),
                   " is defined twice; expected each name once");
     }
+    names_.push_back(name);
     plan_.values.push_back(std::move(value));
     return absl::OkStatus();
   }
@@ -58,13 +61,14 @@ class Planner {
   absl::StatusOr<std::vector<size_t>> Resolve(const std::vector<std::string>& names,
                                               const char* field) const {
     std::vector<size_t> values;
+    values.reserve(names.size());
     for (const std::string& name : names) {
-      const auto found = indices_.find(name);
-      if (found == indices_.end()) {
+      const auto found = std::ranges::find(names_, name);
+      if (found == names_.end()) {
         return Fail(Reason::kBadRequest, field, " names ", Quoted(name),
                     "; expected an input or the output of an earlier step");
       }
-      values.push_back(found->second);
+      values.push_back(found - names_.begin());
     }
     return values;
   }
@@ -110,6 +114,7 @@ class Planner {
     LINALGD_ASSIGN_OR_RETURN(planned.attributes,
                              CompleteAttributes(*planned.op, std::move(step.attributes)));
     LINALGD_ASSIGN_OR_RETURN(planned.inputs, Resolve(step.inputs, "inputs"));
+    planned.input_specs.reserve(planned.inputs.size());
     for (const size_t value : planned.inputs)
       planned.input_specs.push_back(plan_.values[value].spec);
     LINALGD_ASSIGN_OR_RETURN(std::vector<TensorSpec> outputs,
@@ -128,12 +133,15 @@ class Planner {
 
   Store& store_;
   Plan plan_;
-  std::map<std::string, size_t> indices_;
+  std::vector<std::string_view>
+      names_;  // The job's own, one for each value. A few hundred at most.
   std::vector<std::string> missing_;
 };
 
 // Fills in the batch key and the amounts of work.
 void DescribeBatching(Plan& plan) {
+  constexpr size_t kUsualKeyBytes = 160;
+  plan.batch_key.reserve(kUsualKeyBytes);
   for (const PlannedStep& step : plan.steps) {
     const Op& op = *step.op;
     absl::StrAppend(&plan.batch_key, op.info.name, " ",

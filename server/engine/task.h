@@ -21,6 +21,7 @@ struct Task {
   const char* op_label = nullptr;
   DeviceSet accelerators = 0;  // Those that can run every step.
   bool admitted = false;
+  bool brief = false;  // No worker is woken for it, since its submitter will run it.
   Completion done;
   Lease job_lease;
   Lease bytes_lease;

@@ -105,6 +105,15 @@ void Workers::Work(int device) {
   units_[device].cache.Clear();
 }
 
+void Workers::RunBrief() {
+  std::unique_ptr<Stream> stream;
+  for (std::vector<JobHandle> tasks; !(tasks = queue_.TakeBrief()).empty();) {
+    if (stream == nullptr)
+      stream = units_.back().device->NewStream().value();  // The CPU's cannot fail.
+    Run(accelerators_, stream, std::move(tasks));
+  }
+}
+
 void Workers::Run(int device, std::unique_ptr<Stream>& stream, std::vector<JobHandle> tasks) {
   const Clock::time_point start = Clock::now();
 

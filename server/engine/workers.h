@@ -27,6 +27,9 @@ class Workers {
   // Waits for the batches in flight. Other jobs stay queued.
   void Stop();
 
+  // Engine::RunBriefJobs.
+  void RunBrief();
+
   JobQueue& queue() { return queue_; }
   DeviceSet AcceleratorsFor(const Plan& plan) const;
   void DropCopies(const std::string& id);

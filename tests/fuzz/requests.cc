@@ -2,12 +2,11 @@
 #include <thread>
 
 #include "grpcpp/generic/generic_stub.h"
-#include "grpcpp/server.h"
-#include "grpcpp/server_builder.h"
 #include "kernels/cpu/cpu_device.h"
 #include "kernels/ops/catalog.h"
 #include "kernels/ops/proofs/numbers.h"
 #include "server/grpc_bytes.h"
+#include "server/raw_server.h"
 #include "server/service.h"
 #include "tests/fuzz/targets.h"
 
@@ -46,10 +45,10 @@ class Rig {
   Engine engine{{}, cpu::NewCpuDevice(1), config.engine, observer};
   JobStreams streams{engine, config};
   const std::unique_ptr<Tokens> tokens = ValueOrThrow(Tokens::Open(""));
-  const std::unique_ptr<grpc::Service> service = NewService(engine, streams, *tokens, config);
-  const std::unique_ptr<grpc::Server> server =
-      grpc::ServerBuilder().RegisterService(service.get()).BuildAndStart();
-  grpc::GenericStub stub{server->InProcessChannel({})};
+  grpc::ServerBuilder builder;
+  RawServer server{builder, 1, RouterFor(LinalgRoutes(engine, streams, *tokens, config)),
+                   [this] { engine.RunBriefJobs(); }};
+  grpc::GenericStub stub{server.InProcessChannel()};
 };
 
 template <typename Request>

@@ -1,0 +1,32 @@
+// gRPC's health protocol, for the server as a whole and for linalgd.v1.Linalg. The library's own
+// service would start threads that compete with our pollers for every socket. Thread-safe.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <unordered_set>
+
+#include "server/call.h"
+
+namespace linalgd {
+
+// It outlives the gRPC server.
+class Health {
+ public:
+  std::shared_ptr<CallHandler> Check(Call& call);
+  std::shared_ptr<CallHandler> Watch(Call& call);
+
+  bool serving() const { return serving_; }
+  // For good. Those who watch are told.
+  void StopServing();
+
+ private:
+  class Inquiry;
+
+  std::atomic<bool> serving_{true};
+  std::mutex mutex_;  // Also guards the watchers' state.
+  std::unordered_set<Inquiry*> watchers_;
+};
+
+}  // namespace linalgd
