@@ -61,7 +61,8 @@ std::optional<PlainChunk> FindPlainChunk(grpc::ByteBuffer& frame) {
     return std::nullopt;
   }
   size_t skip = 0;  // Where the data starts.
-  while (in.CurrentPosition() < total) {
+  for (int fields = 0; in.CurrentPosition() < total; ++fields) {
+    if (fields == 2) return std::nullopt;
     field = in.ReadTag();
     if (uint64_t flag = 0; field == number(v1::Chunk::kLastFieldNumber) && in.ReadVarint64(&flag)) {
       chunk.last = flag != 0;

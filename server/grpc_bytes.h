@@ -25,7 +25,7 @@ Parsed Parse(grpc::ByteBuffer& bytes, google::protobuf::Message& message, int64_
 // A large chunk's bytes, where they lie in gRPC's buffers. Parsing would copy them once more.
 struct PlainChunk {
   uint64_t tag = 0;
-  std::vector<std::string_view> pieces;
+  Pieces pieces;
   bool last = false;
   std::vector<grpc::Slice> slices;  // They own the pieces.
 };
@@ -37,6 +37,11 @@ std::optional<PlainChunk> FindPlainChunk(grpc::ByteBuffer& frame);
 absl::Status ParseName(grpc::ByteBuffer& bytes, google::protobuf::Message& request);
 
 inline grpc::ByteBuffer Adopt(std::string bytes) {
+  constexpr size_t kCheaperToCopy = 1024;
+  if (bytes.size() <= kCheaperToCopy) {
+    const grpc::Slice copy(bytes);
+    return {&copy, 1};
+  }
   auto* owned = new std::string(std::move(bytes));
   const grpc::Slice slice(
       owned->data(), owned->size(), [](void* text) { delete static_cast<std::string*>(text); },

@@ -23,7 +23,7 @@ namespace {
 
 constexpr int kMinPingIntervalMs = 10'000;
 constexpr int kKeepaliveMs = 60'000;  // Finds vanished clients, whose streams would linger.
-// gRPC counts little of a call against its quota, and hides a unary one until its request has come.
+// gRPC counts little of a call against its quota.
 constexpr int kMaxCallsPerConnection = 1024;
 constexpr std::chrono::milliseconds kTickPeriod{250};
 // A poller can feed about this many cores with jobs of middling size.

@@ -14,6 +14,9 @@ constexpr std::chrono::milliseconds kInspectionPeriod{50};
 // At shutdown, how long a client has to close its stream before we close it once it is idle.
 constexpr std::chrono::milliseconds kShutdownGrace{250};
 
+// Replies that may wait for the next one, to share its system call.
+constexpr int kMaxUnflushedFrames = 16;
+
 absl::Status Cancelled() { return Fail(Reason::kCancelled, "the client cancelled the job"); }
 
 }  // namespace
@@ -112,13 +115,12 @@ class JobStreams::JobStream final : public CallHandler,
   absl::Status HandleFrame() {
     if (const std::optional<PlainChunk> chunk = FindPlainChunk(incoming_)) {
       if (const JobHandle job = Find(chunk->tag); job != nullptr) {
-        for (const std::string_view piece : chunk->pieces) engine_.Feed(job, piece, /*last=*/false);
-        if (chunk->last) engine_.Feed(job, {}, /*last=*/true);
+        engine_.Feed(job, chunk->pieces, chunk->last);
       }
       incoming_.Clear();
       return absl::OkStatus();
     }
-    Transient<v1::StreamRequest> message;
+    Transient<v1::StreamRequest> message(static_cast<int64_t>(incoming_.Length()));
     v1::StreamRequest& frame = *message;
     Parsed parsed = Parse(incoming_, frame, config_.max_message_bytes, engine_);
     incoming_.Clear();
@@ -138,7 +140,7 @@ class JobStreams::JobStream final : public CallHandler,
     } else if (const JobHandle job = Find(tag); job == nullptr) {
       // It may have crossed the job's answer.
     } else if (frame.has_chunk()) {
-      engine_.Feed(job, frame.chunk().data(), frame.chunk().last());
+      engine_.Feed(job, {frame.chunk().data()}, frame.chunk().last());
     } else {
       engine_.Abort(job, Cancelled());
       const std::lock_guard lock(mutex_);
@@ -209,12 +211,12 @@ class JobStreams::JobStream final : public CallHandler,
     std::unique_lock lock(mutex_);
     if (broken_ || finished_) return;
     outbox_.Add(std::move(reply));
-    Pump(std::move(lock));
+    if (!awaiting_chore_) Pump(std::move(lock));
   }
 
   // Starts the next write, or finishes the call, if either is due.
   void Pump(std::unique_lock<std::mutex> lock) {
-    if (writing_ || finished_ || awaiting_chore_) return;
+    if (writing_ || finished_) return;
     if (broken_ || (ending_ && jobs_.empty() && outbox_.empty())) {
       finished_ = true;
       const grpc::Status status = broken_ ? grpc::Status::CANCELLED : ToGrpcStatus(*ending_);
@@ -224,7 +226,8 @@ class JobStreams::JobStream final : public CallHandler,
     if (outbox_.empty()) return;
     OutgoingFrame frame = outbox_.Take();
     if (frame.ends_job) jobs_.erase(frame.tag);
-    const bool more = !outbox_.empty();
+    const bool more = !outbox_.empty() && unflushed_ < kMaxUnflushedFrames;
+    unflushed_ = more ? unflushed_ + 1 : 0;
     writing_ = true;
     write_started_ = Clock::now();
     outgoing_lease_ = std::move(frame.lease);
@@ -253,7 +256,8 @@ class JobStreams::JobStream final : public CallHandler,
   std::optional<Clock::time_point> close_at_;  // Set once the drain notice is queued.
   std::optional<absl::Status> ending_;         // The status to end with once all is answered.
   bool told_of_shutdown_ = false;
-  bool awaiting_chore_ = false;  // Replies are held, so that the chore's go out together.
+  int unflushed_ = 0;
+  bool awaiting_chore_ = false;  // Its replies start no write, so that they go out together.
   bool paused_ = false;
   bool writing_ = false;
   bool broken_ = false;

@@ -2,6 +2,7 @@
 
 #include <malloc.h>
 
+#include <algorithm>
 #include <csignal>
 #include <cstdlib>
 #include <iostream>
@@ -30,10 +31,13 @@ sigset_t BlockStopSignals() {
 
 // gRPC allocates and frees a few MiB for each chunk of an upload. By default glibc would give that
 // back to the system every time, and fault it in again for the next.
-void KeepFreedHeap() {
+// Each thread's heap keeps this much, outside the memory budget.
+void KeepFreedHeap(const Config& config) {
+  const int kept = static_cast<int>(
+      std::clamp<int64_t>(config.memory_bytes / 32 / config.threads, 1 << 20, 16 << 20));
   mallopt(M_MMAP_THRESHOLD, 4 << 20);
-  mallopt(M_TRIM_THRESHOLD, 32 << 20);
-  mallopt(M_TOP_PAD, 16 << 20);
+  mallopt(M_TOP_PAD, kept);
+  mallopt(M_TRIM_THRESHOLD, 2 * kept);
 }
 
 // Nothing that a client or a stuck kernel does may hold up the exit.
@@ -68,7 +72,7 @@ absl::Status RunSelfTest(const Config& config) {
 
 absl::Status Serve(const Config& config) {
   const sigset_t stop_signals = BlockStopSignals();
-  KeepFreedHeap();
+  KeepFreedHeap(config);
   Log(Level::kInfo, "linalgd " LINALGD_VERSION);
 
   LINALGD_ASSIGN_OR_RETURN(Devices devices, OpenDevices(config));

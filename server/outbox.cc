@@ -14,7 +14,7 @@ Reply Reply::ForJob(uint64_t tag, const absl::StatusOr<Result>& result, Encoding
   reply.ends_job = true;
   if (!result.ok()) return reply;
   for (const Tensor& tensor : result->tensors) reply.bytes += tensor.bytes.size();
-  Transient<v1::StreamResponse> message;
+  Transient<v1::StreamResponse> message(reply.bytes);
   v1::StreamResponse& frame = *message;
   frame.set_tag(tag);
   wire::EncodeResult(*result, encoding, frame.mutable_result(),

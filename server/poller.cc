@@ -9,7 +9,7 @@ namespace {
 
 // Enough to fill a batch's vectors, and few enough that the client works on these replies while we
 // work on its other jobs.
-constexpr int kMaxEventsBeforeChore = 16;
+constexpr int kRoundEvents = 32;
 
 }  // namespace
 
@@ -28,20 +28,36 @@ void Poller::Run() {
   pthread_setname_np(pthread_self(), "poller");
   void* tag = nullptr;
   bool ok = false;
-  const gpr_timespec at_once = gpr_inf_past(GPR_CLOCK_MONOTONIC);
   while (queue_->Next(&tag, &ok)) {
     just_woken_ = true;
-    int events_since_request = 0;
-    do {
-      Handle(*static_cast<Call::Event*>(tag), ok);
-      just_woken_ = false;
-      if (!awaiting_chore_.empty() && ++events_since_request == kMaxEventsBeforeChore) {
-        events_since_request = 0;
-        DoChore();
-      }
-    } while (queue_->AsyncNext(&tag, &ok, at_once) == grpc::CompletionQueue::GOT_EVENT);
-    if (!awaiting_chore_.empty()) DoChore();
+    Handle(*static_cast<Call::Event*>(tag), ok);
+    just_woken_ = false;
+    while (HandleRound()) {
+    }
   }
+}
+
+bool Poller::Take(Taken& taken) {
+  void* tag = nullptr;
+  const bool got = queue_->AsyncNext(&tag, &taken.ok, gpr_inf_past(GPR_CLOCK_MONOTONIC)) ==
+                   grpc::CompletionQueue::GOT_EVENT;
+  taken.event = static_cast<Call::Event*>(tag);
+  return got;
+}
+
+// gRPC looks at the sockets only when the queue is empty, which one busy stream could prevent for
+// seconds. So a round ends by taking every event before it reacts to any.
+bool Poller::HandleRound() {
+  int events = 0;
+  Taken taken;
+  for (; events < kRoundEvents && Take(taken); ++events) Handle(*taken.event, taken.ok);
+  if (events == kRoundEvents) {
+    std::vector<Taken> rest;
+    while (Take(taken)) rest.push_back(taken);
+    for (const auto [event, ok] : rest) Handle(*event, ok);
+  }
+  if (!awaiting_chore_.empty()) DoChore();
+  return events == kRoundEvents;
 }
 
 // A lone caller should not wait for a look at the queue, nor behind the window update that gRPC

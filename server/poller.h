@@ -24,7 +24,14 @@ class Poller {
  private:
   friend class Call;
 
+  struct Taken {
+    Call::Event* event = nullptr;
+    bool ok = false;
+  };
+
   void Run();
+  bool Take(Taken& taken);  // Without waiting.
+  bool HandleRound();       // False once no event was waiting.
   void RequestChore(Call::Event& done);
   void DoChore();
   void AwaitCall();

@@ -32,6 +32,8 @@ class UnaryCall : public CallHandler {
  protected:
   virtual void OnRequest() = 0;
 
+  int64_t request_bytes() const { return static_cast<int64_t>(bytes_.Length()); }
+
   // Drops the raw request once it is parsed, so that a queued job holds its tensors only once.
   Parsed Consume(google::protobuf::Message& request) {
     Parsed parsed = admission_.ok() ? Parse(bytes_, request, max_message_bytes_, engine_)
@@ -53,8 +55,9 @@ class UnaryCall : public CallHandler {
  private:
   // If the read failed because the message was too large, gRPC has already said so.
   void OnReadDone(bool ok) final {
-    ok ? OnRequest()
-       : call_.Finish(Fail(Reason::kBadRequest, "the call has no request; expected one"));
+    ok || !admission_.ok()
+        ? OnRequest()
+        : call_.Finish(Fail(Reason::kBadRequest, "the call has no request; expected one"));
   }
   void OnDone() final { unread_.Remove(&call_.context()); }
 
@@ -72,7 +75,7 @@ class UnaryJob final : public UnaryCall {
 
  private:
   absl::StatusOr<Job> Decode() {
-    Transient<Request> request;
+    Transient<Request> request(request_bytes());
     const Parsed parsed = Consume(*request);
     LINALGD_RETURN_IF_ERROR(parsed.status);
     LINALGD_ASSIGN_OR_RETURN(Job job, wire::DecodeJob(&*request));
@@ -92,9 +95,9 @@ class UnaryJob final : public UnaryCall {
     job_ = engine_.Submit(std::move(job),
                           {.max_reply_bytes = max_message_bytes_, .runs_brief_jobs = true},
                           [this, encoding](const absl::StatusOr<Result>& result, Lease lease) {
-                            Transient<Response> response;
-                            if (result.ok()) wire::EncodeResult(*result, encoding, &*response);
-                            Reply(result.status(), *response, std::move(lease));
+                            Response response;
+                            if (result.ok()) wire::EncodeResult(*result, encoding, &response);
+                            Reply(result.status(), response, std::move(lease));
                           });
     if (cancelled_) OnCancel();
     call_.RequestChore();

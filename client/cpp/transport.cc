@@ -121,6 +121,9 @@ class Transport::Impl {
       }
       Dispatch(Clock::now());
       Deliver(lock);
+      for (const Link& link : links_) {
+        for (const auto& stream : link.streams) stream->ReadOn();
+      }
     }
     lock.unlock();
     AwaitShutdown(queue_);

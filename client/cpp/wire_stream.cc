@@ -48,11 +48,15 @@ void WireStream::OnAccepted() {
 void WireStream::OnRead(bool ok) {
   if (ok) {
     Receive(incoming_);
-    call_->Read(&incoming_, &read_);
+    read_due_ = true;
   } else {
     reads_closed_ = leaving_ = true;
   }
   Write();
+}
+
+void WireStream::ReadOn() {
+  if (std::exchange(read_due_, false)) call_->Read(&incoming_, &read_);
 }
 
 void WireStream::OnFinished() {

@@ -46,6 +46,8 @@ class WireStream {
   size_t load() const { return jobs_.size(); }
 
   void Add(std::unique_ptr<PendingJob> job);  // It must be ready.
+  // Call it after every event, once the answers are delivered. Starting a read costs a system call.
+  void ReadOn();
   void ExpireBy(Clock::time_point time);
   void Cancel() { context_.TryCancel(); }
 
@@ -88,6 +90,7 @@ class WireStream {
   std::vector<uint64_t> cancels_;  // Tags that expired here, whose replies are not wanted.
   uint64_t last_tag_ = 0;
   int64_t message_limit_ = 0;
+  bool read_due_ = false;
   bool writing_ = false;
   bool writes_closed_ = false;
   bool reads_closed_ = false;

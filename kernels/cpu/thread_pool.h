@@ -22,7 +22,7 @@ class ThreadPool {
   // The caller and the cores that are free at this moment. Only speed may depend on it.
   int available() const { return std::max(1, threads_ - busy_ + 1); }
 
-  // Runs `work` on this thread, counted against the cores. At most threads() call it at once.
+  // Runs `work` on this thread, counted against the cores.
   void Occupy(absl::FunctionRef<void()> work);
 
   // Runs task(0) to task(count - 1), in any order, on this thread and on whatever cores are free,

@@ -21,14 +21,19 @@ absl::Status Draining() {
   return Fail(Reason::kDraining, "the server is shutting down; retry on another replica");
 }
 
-// Some tens of microseconds at most, even for the slowest of such kernels.
+// A few hundred microseconds at most, even for the slowest of such kernels.
 bool IsBrief(const Task& task) {
   constexpr int64_t kMaxWork = 64 << 10;
   const Plan& plan = task.plan;
-  return task.accelerators == 0 && task.upload == nullptr && plan.keeps.empty() &&
-         plan.own_work + plan.shared_work <= kMaxWork &&
-         std::ranges::none_of(plan.steps,
-                              [](const PlannedStep& step) { return step.op->outgrows_data; });
+  int64_t work = plan.own_work + plan.shared_work;
+  if (work > kMaxWork || task.accelerators != 0 || task.upload != nullptr || !plan.keeps.empty())
+    return false;
+  for (const PlannedStep& step : plan.steps) {
+    if (step.op->outgrows_data) return false;
+    // The footprint counts memory that steps reuse only once.
+    for (const size_t output : step.outputs) work += plan.values[output].spec.bytes();
+  }
+  return work <= kMaxWork;
 }
 
 int64_t InlineBytes(const Plan& plan) {
@@ -200,7 +205,7 @@ bool Engine::AwaitsBytes(const JobHandle& job) const {
   return impl_->uploads.contains(job);
 }
 
-void Engine::Feed(const JobHandle& job, std::string_view bytes, bool last) {
+void Engine::Feed(const JobHandle& job, const Pieces& bytes, bool last) {
   if (!AwaitsBytes(job)) return;
   const absl::Status status = job->upload->Append(bytes, last);
   if ((status.ok() && !last) || !impl_->EndUpload(job)) return;

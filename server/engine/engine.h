@@ -48,6 +48,8 @@ struct SubmitOptions {
 // so callers must not hold a lock that it takes. Keep the lease until the reply has been sent.
 using Completion = std::function<void(absl::StatusOr<Result>, Lease)>;
 
+using Pieces = std::vector<std::string_view>;  // Bytes, in order.
+
 struct Task;
 using JobHandle = std::shared_ptr<Task>;
 
@@ -75,7 +77,7 @@ class Engine {
   void RunBriefJobs();
   // Adds bytes to a job's declared inputs, and queues it on the last. Does nothing unless the job
   // awaits bytes.
-  void Feed(const JobHandle& job, std::string_view bytes, bool last);
+  void Feed(const JobHandle& job, const Pieces& bytes, bool last);
   bool AwaitsBytes(const JobHandle& job) const;
   // Fails the job with `why`, unless it has been launched. Then it only asks it to stop early.
   void Abort(const JobHandle& job, const absl::Status& why);

@@ -17,6 +17,10 @@ constexpr int64_t kMaxBatchWork = 32 << 20;
 // waiting for more leaves the second stream idle.
 constexpr int64_t kLongPassBytes = 4 << 20;
 
+// A long pass takes a multiple of this where it can. That fills the kernels' vectors, and what it
+// leaves saves the next pass from starting nearly empty.
+constexpr size_t kPassJobs = 16;
+
 constexpr DeviceSet Only(int device) { return DeviceSet{1} << device; }
 
 int64_t Work(const Plan& plan) { return plan.own_work + plan.shared_work; }
@@ -148,7 +152,10 @@ std::vector<JobHandle> JobQueue::TakeFrom(Lane& lane, std::list<Line>::iterator 
   int64_t work = 0;
   const Plan& head = line->tasks.front()->plan;
   // Uploads and downloads have no launch to share.
-  const size_t most = head.steps.empty() ? 1 : max_batch_;
+  size_t most = head.steps.empty() ? 1 : std::min(max_batch_, line->tasks.size());
+  if (head.shared_work >= kLongPassBytes && max_batch_wait_.count() == 0 && most > kPassJobs &&
+      most < max_batch_)
+    most -= most % kPassJobs;
   for (const JobHandle& task : line->tasks) {
     if (!batch.empty() && (batch.size() == most || work + task->plan.own_work > kMaxBatchWork))
       break;

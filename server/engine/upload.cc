@@ -14,16 +14,17 @@ absl::StatusOr<std::unique_ptr<Upload>> Upload::Begin(Plan& plan) {
   return upload;
 }
 
-absl::Status Upload::Append(std::string_view bytes, bool last) {
+absl::Status Upload::Append(std::span<const std::string_view> pieces, bool last) {
   const std::lock_guard lock(mutex_);
-  received_ += std::ssize(bytes);
+  const int64_t before = received_;
+  for (const std::string_view piece : pieces) received_ += std::ssize(piece);
   if (received_ > expected_ || (last && received_ < expected_)) {
     return Fail(Reason::kBadRequest, "the chunks carry too ",
                 received_ > expected_ ? "many" : "few", " bytes: got ", received_, "; expected ",
                 expected_, " for the chunked inputs");
   }
-  if (!bytes.empty()) last_progress_ = Clock::now();
-  unfilled_.Write(bytes);
+  if (received_ > before) last_progress_ = Clock::now();
+  for (const std::string_view piece : pieces) unfilled_.Write(piece);
   return absl::OkStatus();
 }
 

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstdint>
 #include <mutex>
+#include <span>
 #include <string_view>
 
 #include "core/byte_cursor.h"
@@ -17,7 +18,7 @@ class Upload {
   static absl::StatusOr<std::unique_ptr<Upload>> Begin(Plan& plan);
 
   // BAD_REQUEST if the bytes overrun the inputs, or if they are the last and fall short.
-  absl::Status Append(std::string_view bytes, bool last);
+  absl::Status Append(std::span<const std::string_view> pieces, bool last);
   // Lets go of the memory. Later chunks are dropped.
   void Close();
 

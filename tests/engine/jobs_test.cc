@@ -151,7 +151,7 @@ TEST_P(JobsTest, ChunksFillTheDeclaredInputsInOrder) {
   const auto upload = [&](const std::vector<std::string>& chunks) {
     Pending job = Submit(SolveJob(kPacked.spec, b.spec));
     for (const std::string& chunk : chunks)
-      engine().Feed(job.handle, chunk, &chunk == &chunks.back());
+      engine().Feed(job.handle, {chunk}, &chunk == &chunks.back());
     return job;
   };
   EXPECT_EQ(

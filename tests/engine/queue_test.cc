@@ -57,6 +57,34 @@ TEST_F(QueueTest, JobsForALargeMatrixGatherWhileItIsBeingRead) {
   for (size_t i = 2; i < jobs.size(); ++i) EXPECT_EQ(jobs[i].result().report.batch_size, 4);
 }
 
+TEST_F(QueueTest, APassOverALargeMatrixTakesAMultipleOfSixteenJobs) {
+  Start({.streams = 1});
+  const ResidentId a = Put(RandomTriangle({.lower = true}, kFloat32, 1500, random_));
+  std::vector jobs = {Stall()};
+  for (int i = 0; i < 19; ++i) jobs.push_back(Submit(SolveJob(a, Zeros(1500))));
+  control().Release();
+  for (size_t i = 1; i < jobs.size(); ++i)
+    EXPECT_EQ(jobs[i].result().report.batch_size, i <= 16 ? 16 : 3);
+}
+
+TEST_F(QueueTest, TheSubmitterRunsItsBriefJobsAndAWorkerRunsTheRest) {
+  Start({.streams = 1}, /*accelerators=*/0);
+  const SubmitOptions helping{.runs_brief_jobs = true};
+  Job kept = ArgMinJob(Zeros(4));
+  kept.keeps = kept.returns;
+  const Job product{
+      .inputs = {{"a", Zeros(4)}}, .steps = {{"matmul", {"a", "a"}, {"c"}}}, .returns = {"c"}};
+  for (const Job& job : {ArgMinJob(Zeros(100'000)), kept, product}) {
+    EXPECT_EQ(Submit(job, helping).result().report.batch_size, 1);
+  }
+  // The worker may still be on its way back to the queue, and then takes them itself.
+  const std::vector brief = {Submit(ArgMinJob(Zeros(4)), helping),
+                             Submit(ArgMinJob(Zeros(4)), helping)};
+  engine().RunBriefJobs();
+  for (const Pending& job : brief)
+    EXPECT_EQ(job.tensor().ToVector<int64_t>(), std::vector<int64_t>{0});
+}
+
 TEST_F(QueueTest, ABadJobFailsAloneInItsBatch) {
   Start({.streams = 1});
   const Pending stall = Stall();

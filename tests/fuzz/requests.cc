@@ -87,7 +87,7 @@ void RunRequest(std::string_view input) {
   std::promise<absl::StatusOr<Result>> promise;
   const JobHandle handle = rig.engine.Submit(
       job, {}, [&](absl::StatusOr<Result> result, Lease) { promise.set_value(std::move(result)); });
-  if (handle != nullptr) rig.engine.Feed(handle, "", /*last=*/true);
+  if (handle != nullptr) rig.engine.Feed(handle, {""}, /*last=*/true);
   const absl::StatusOr<Result> result = promise.get_future().get();
   rig.AwaitIdle();
   if (!result.ok()) {
