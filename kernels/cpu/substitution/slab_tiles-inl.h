@@ -64,6 +64,9 @@ class Tile {
  private:
   static constexpr hn::ScalableTag<T> kD{};
 
+  // GCC gives an implicit constructor the wrong target.
+  HWY_INLINE Tile() {}  // NOLINT(modernize-use-equals-default)
+
   template <typename Visit>
   HWY_INLINE void ForEach(const Visit& visit) {
     LINALGD_UNROLL for (int i = 0; i < kRows * kVectors; ++i) visit(sums_[i], i * kLanes<T>);

@@ -9,6 +9,7 @@
 #endif
 
 #include <span>
+#include <type_traits>
 
 #include "kernels/cpu/substitution.h"
 #include "kernels/cpu/substitution/slab_tiles-inl.h"
@@ -72,10 +73,11 @@ class Slabs {
         std::min(known.size(), kSegment) / kLanes<T>);
     for (int64_t begin = known.begin; begin < known.end; begin += kSegment) {
       const Range segment = matrix.Indices({begin, std::min(known.end, begin + kSegment)});
-      ForEachTile(indices, [&]<class Shape>(const Shape&, int64_t i, T* slab) HWY_ATTR {
-        Shape::template SubtractDots<Matrix::kStep>(lines + (i - indices.begin), segment, slab,
-                                                    slab + i * Shape::kWidth, prefetcher);
-      });
+      ForEachTile(
+          indices, [&]<class Shape>(std::type_identity<Shape>, int64_t i, T* slab) HWY_ATTR {
+            Shape::template SubtractDots<Matrix::kStep>(lines + (i - indices.begin), segment, slab,
+                                                        slab + i * Shape::kWidth, prefetcher);
+          });
     }
   }
 
@@ -83,7 +85,7 @@ class Slabs {
   HWY_INLINE void SubtractTerms(const Matrix& matrix, std::span<const T* const> lines,
                                 int64_t first, Range indices, Patch coming) const {
     Prefetcher<Matrix> prefetcher(matrix, coming, TileCount(indices.size()), std::ssize(lines));
-    ForEachTile(indices, [&]<class Shape>(const Shape&, int64_t i, T* slab) HWY_ATTR {
+    ForEachTile(indices, [&]<class Shape>(std::type_identity<Shape>, int64_t i, T* slab) HWY_ATTR {
       Shape::template SubtractTerms<Matrix::kStep>(lines, i, slab + first * Shape::kWidth,
                                                    slab + i * Shape::kWidth, prefetcher.Next());
     });
@@ -111,12 +113,14 @@ class Slabs {
   template <typename Visit>
   HWY_INLINE void ForEachTile(Range indices, const Visit& visit) const {
     if (vectors_ == 1) {
-      for (int64_t i = indices.begin; i < indices.end; i += 8) visit(Tile<T, 8, 1>(), i, Narrow());
+      for (int64_t i = indices.begin; i < indices.end; i += 8)
+        visit(std::type_identity<Tile<T, 8, 1>>(), i, Narrow());
       return;
     }
     const auto across = [&]<int kRows>(int64_t i) HWY_ATTR {
-      for (int64_t s = 0; s < wide_count(); ++s) visit(Tile<T, kRows, 2>(), i, Wide(s));
-      if (vectors_ % 2 != 0) visit(Tile<T, kRows, 1>(), i, Narrow());
+      for (int64_t s = 0; s < wide_count(); ++s)
+        visit(std::type_identity<Tile<T, kRows, 2>>(), i, Wide(s));
+      if (vectors_ % 2 != 0) visit(std::type_identity<Tile<T, kRows, 1>>(), i, Narrow());
     };
     int64_t i = indices.begin;
     for (; indices.end - i == 6 || indices.end - i >= 10; i += 6) across.template operator()<6>(i);
