@@ -10,7 +10,8 @@ from bench.timing import compare, mean_of, repeated
 
 IN_CACHE, IN_MEMORY = 2**22, 2**24  # Elements, for a last cache of some tens of MiB.
 ONE_ROW = None
-NARROW = [8, 12, 16, 24, 32, 48, 64]
+# Widths that just spill into another vector are the hardest.
+NARROW = [8, 9, 12, 16, 17, 24, 32, 33, 48, 64]
 WIDE = [1024, 4096, 65536, ONE_ROW]
 
 METHOD = """\
@@ -22,7 +23,7 @@ untimed one of the same side."""
 def contests():
     """Each is a dtype, a count of elements, the widths, whether the peer is NumPy, and a target."""
     yield "float32", IN_CACHE, NARROW, True, 5
-    yield "float16", IN_CACHE, [4, *NARROW, 256, *WIDE], True, 20
+    yield "float16", IN_CACHE, [2, 4, *NARROW, 65, 100, 256, *WIDE], True, 20
     for dtype in ("float32", "float16"):
         for size in (IN_CACHE, IN_MEMORY):
             yield dtype, size, WIDE, False, 0.8

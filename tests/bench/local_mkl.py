@@ -7,12 +7,14 @@ from functools import partial
 import numpy as np
 
 from bench import blas
-from bench.native import Variant, time_tpsv
-from bench.timing import Side
+from bench.native import Variant, aligned, time_tpsv
+from bench.timing import Side, checked_turn
 from bench.workload import CLIENTS, is_close, make_workload
 
 # Solves in each visit to C, so that Python's share of the time is too small to see.
 REPEATS = 16
+# Packed by rows, a lower triangle is to BLAS the transpose of an upper one.
+BY_COLUMNS, BY_ROWS = Variant(lower=True), Variant(lower=False, trans=True)
 
 
 def load_mkl(n):
@@ -20,20 +22,29 @@ def load_mkl(n):
 
 
 def _probe(n, mkl):
-    side = looping(mkl, make_workload(n), threads=2, seconds=0.2)
-    side.turn()
-    return side.turn()[0]
+    return looping(mkl, make_workload(n), threads=2, seconds=0.1).turn()[0]
 
 
 def looping(mkl, workload, threads, seconds):
-    """A turn gives the inverse of the threads' joint throughput. They share one matrix."""
+    """A turn gives the inverse of the threads' joint throughput.
+
+    They share one matrix, packed by columns or by rows, whichever is faster.
+    """
+    sides = [_looping(mkl, workload, order, threads, seconds) for order in (BY_COLUMNS, BY_ROWS)]
+    return min(sides * 2, key=partial(checked_turn, "a trial"))
+
+
+def _looping(mkl, workload, order, threads, seconds):
+    packed = workload.packed
+    if order == BY_ROWS:
+        packed = aligned(workload.full[np.tri(len(workload.full), dtype=bool)])
 
     def loop(case):
         x, spent, visits, right = np.empty_like(workload.x[0]), 0, 0, True
         end = time.perf_counter() + seconds
         while not visits or time.perf_counter() < end:
             case = (case + threads) % CLIENTS
-            spent += time_tpsv(mkl, Variant(), workload.packed, workload.b[case], x, REPEATS)
+            spent += time_tpsv(mkl, order, packed, workload.b[case], x, REPEATS)
             right &= is_close(x, workload.x[case])
             visits += 1
         return visits / spent, right
@@ -43,4 +54,5 @@ def looping(mkl, workload, threads, seconds):
             rates, right = zip(*pool.map(loop, range(threads)), strict=True)
         return 1 / sum(rates), right
 
-    return Side(f"MKL tpsv on {threads} thread{'s' * (threads > 1)}", turn, all)
+    name = f"MKL tpsv on {threads} thread{'s' * (threads > 1)}"
+    return Side(f"{name}, by {'rows' if order == BY_ROWS else 'columns'}", turn, all)

@@ -11,9 +11,9 @@ from threadpoolctl import threadpool_info
 
 import linalgd
 from bench import blas
-from bench.memory import resident_bytes
 from bench.results import MemoryUse, Suite
 from bench.timing import Side, compare, timed
+from support.checks import memory_bytes
 from support.server import Server
 
 QUERIES, POINTS, DIMENSIONS = 1000, 100_000, 128
@@ -122,12 +122,12 @@ def run(rounds):
         server = Server("--device", "cpu", "--threads", threads)
         with server, linalgd.connect(server.address) as client:
             suite.settings["linalgd's SIMD target"] = client.info().cpu_target
-            idle_bytes = resident_bytes(server, "VmRSS")
+            idle_bytes = memory_bytes(server, "VmRSS")
             handles = client.put(queries), client.put(points)
             ours = side("linalgd", partial(client.nearest, *handles), judge, k)
             peer = side("Faiss", faiss.search, judge, k)
             suite.comparisons.append(compare(work, ours, peer, rounds, target=1.2))
             data_bytes = queries.nbytes + points.nbytes + QUERIES * k * (8 + 4)
-            extra_bytes = resident_bytes(server, "VmHWM") - idle_bytes - data_bytes
+            extra_bytes = memory_bytes(server, "VmHWM") - idle_bytes - data_bytes
             suite.memory.append(MemoryUse(work, extra_bytes / 2**20, target=64))
     return suite

@@ -5,11 +5,11 @@ from contextlib import ExitStack
 import numpy as np
 
 import linalgd
-from bench.memory import resident_bytes
 from bench.native import Variant
 from bench.results import Growth, Suite
 from bench.systems import Systems
 from bench.timing import Side, take_turns, timed
+from support.checks import memory_bytes
 from support.cli_bench import CliBench
 from support.server import Server
 
@@ -106,13 +106,13 @@ def measure(work, make_side, sizes, rounds):
     """For each size, the seconds of each round, and the bytes at the peak."""
     with ExitStack() as stack:
         servers = [stack.enter_context(Server("--device", "cpu")) for _ in sizes]
-        idle = [resident_bytes(server, "VmRSS") for server in servers]
+        idle = [memory_bytes(server, "VmRSS") for server in servers]
         sides = [
             make_side(server, stack.enter_context(linalgd.connect(server.address)), size)
             for server, size in zip(servers, sizes, strict=True)
         ]
         seconds = take_turns(work, sides, rounds)
-        peaks = [resident_bytes(server, "VmHWM") for server in servers]
+        peaks = [memory_bytes(server, "VmHWM") for server in servers]
         return seconds, [[peak - base] for peak, base in zip(peaks, idle, strict=True)]
 
 

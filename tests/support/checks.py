@@ -1,11 +1,10 @@
-"""Assertions that several end-to-end tests share."""
+"""Assertions and measurements that tests share. The benchmarks import this, and have no pytest."""
 
 import re
 from pathlib import Path
 
 import grpc
 import numpy as np
-import pytest
 
 from support.messages import KIB, solve_job
 from support.protos import pb
@@ -32,9 +31,12 @@ CODES = {
 
 def refusal(call, *arguments):
     """Makes a unary call that must fail, checks its envelope, and returns the Error inside."""
-    with pytest.raises(grpc.RpcError) as raised:
+    try:
         call(*arguments)
-    failure = raised.value
+    except grpc.RpcError as raised:
+        failure = raised
+    else:
+        raise AssertionError("the call was not refused")
     trailers = dict(failure.trailing_metadata())
     assert "grpc-status-details-bin" in trailers, failure
     details = trailers["grpc-status-details-bin"]
