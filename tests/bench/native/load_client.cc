@@ -56,11 +56,12 @@ struct Client {
     request = {&slice, 1};
   }
 
-  bool IsAnswerAt(const char* got) const {
+  bool IsAnswerAt(std::string_view got) const {
+    if (got.size() < answer.size()) return false;
     uint32_t wrong = 0;
     for (size_t at = 0; at < answer.size(); at += sizeof(float)) {
       float pair[2];
-      std::memcpy(&pair[0], got + at, sizeof(float));
+      std::memcpy(&pair[0], &got[at], sizeof(float));
       std::memcpy(&pair[1], answer.data() + at, sizeof(float));
       wrong += std::abs(pair[0] - pair[1]) < kTolerance ? 0 : 1;
     }
@@ -70,8 +71,7 @@ struct Client {
   bool IsAnsweredBy(std::string_view reply) const {
     for (size_t at = reply.find(length); at != std::string_view::npos;
          at = reply.find(length, at + 1)) {
-      const std::string_view rest = reply.substr(at + length.size());
-      if (rest.size() >= answer.size() && IsAnswerAt(rest.data())) return true;
+      if (IsAnswerAt(reply.substr(at + length.size()))) return true;
     }
     return false;
   }
