@@ -34,7 +34,8 @@ METHOD = """\
 {n}, for {seconds} s a turn, on the cores that the server uses. One bare C++ client drives every
 service. linalgd has its default flags and one connection. Each peer has the settings that gave it
 the most throughput in short trials, its choice of BLAS included. Triton runs its dynamic batcher
-and its Python back end. The targets are against the peer with the most throughput."""
+and its Python back end. The targets are for our stream, against the peer with the most throughput.
+The peers get one call for each job, as in our unary row."""
 
 wire = grpc.protos("bench/peers/peers.proto")
 
