@@ -4,6 +4,7 @@ import grpc
 import pytest
 from google.protobuf import descriptor_pb2
 
+from support.checks import assert_error, refusal
 from support.messages import FLOAT_DTYPES, INTEGER_DTYPES, MIB, dtype_number
 from support.protos import health_pb, pb, reflection_pb
 from support.server import ROOT
@@ -108,6 +109,22 @@ def test_health_of_an_unknown_service(stub):
     with pytest.raises(grpc.RpcError) as raised:
         stub.Check(health_pb.HealthCheckRequest(service="other.Service"))
     assert raised.value.code() == grpc.StatusCode.NOT_FOUND
+
+
+def test_watching_an_unknown_service(stub):
+    reply = next(stub.Watch(health_pb.HealthCheckRequest(service="other.Service")))
+    assert reply.status == reply.SERVICE_UNKNOWN
+
+
+@pytest.mark.parametrize("compression", [grpc.Compression.Gzip, grpc.Compression.Deflate])
+def test_health_request_may_be_compressed_but_not_long(stub, compression):
+    def check(name_bytes):  # gRPC compresses only what shrinks, such as this name.
+        stub.Check(health_pb.HealthCheckRequest(service="x" * name_bytes), compression=compression)
+
+    with pytest.raises(grpc.RpcError) as raised:
+        check(1000)
+    assert raised.value.code() == grpc.StatusCode.NOT_FOUND
+    assert_error(refusal(check, 5000), "TOO_LARGE")
 
 
 def reflect(stub, **request):

@@ -61,6 +61,18 @@ def test_idle_stream_and_health_watch_are_told_and_do_not_hold_up_the_exit(serve
         assert stream.call.details().startswith("DRAINING: ")
 
 
+def test_every_health_watcher_is_told_though_others_have_left(serve):
+    server, stub = serve(*PATIENT, "--threads", 8)
+    watches = [stub.Watch(health_pb.HealthCheckRequest()) for _ in range(100)]
+    assert {next(watch).status for watch in watches} == {health_pb.HealthCheckResponse.SERVING}
+    for watch in watches[::2]:
+        watch.cancel()
+    server.terminate()
+    told = {next(watch).status for watch in watches[1::2]}
+    assert told == {health_pb.HealthCheckResponse.NOT_SERVING}
+    assert server.wait() == 0
+
+
 def test_draining_server_refuses_new_jobs_but_lets_an_upload_finish(serve):
     server, stub = serve(*PATIENT)
     with stub.stream() as stream:
