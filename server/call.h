@@ -1,14 +1,16 @@
 // One gRPC call of any kind, as raw bytes on a completion queue. gRPC's callback API would hand
 // every event to another thread, which costs more than a small job.
 //
-// Threading: a handler's reactions run one at a time, on the call's poller, and must not wait. Any
-// thread may write or finish, but reads start only in reactions. One read and one write may be
-// under way, and Finish or Reply comes exactly once, even after a cancel.
+// Threading: a handler's reactions run one at a time, and must not wait. They run on the call's
+// poller, or on its side thread for a message that may be slow to parse. Any thread may write or
+// finish, but reads start only in reactions. One read and one write may be under way, and Finish or
+// Reply comes exactly once, even after a cancel.
 #pragma once
 
 #include <atomic>
 #include <functional>
 #include <memory>
+#include <vector>
 
 #include "core/status.h"
 #include "grpcpp/generic/async_generic_service.h"
@@ -33,7 +35,7 @@ class Call {
  public:
   grpc::GenericServerContext& context() { return context_; }
 
-  void Read(grpc::ByteBuffer* message) { stream_.Read(message, Begin(read_)); }
+  void Read(grpc::ByteBuffer* message) { stream_.Read(incoming_ = message, Begin(read_)); }
   void SendHeaders() { stream_.SendInitialMetadata(Begin(sent_)); }
   // With `more`, the message may wait for the next one, so that they share a system call.
   void Write(const grpc::ByteBuffer& message, bool more = false);
@@ -58,12 +60,19 @@ class Call {
 
   explicit Call(Poller& poller) : poller_(poller) {}
 
+  struct Taken {
+    Event* event = nullptr;
+    bool ok = false;
+  };
+
   Event* Begin(Event& event) {
     ++awaited_;
     return &event;
   }
 
   static void OnOpened(Call& call, bool ok);
+  static void OnRead(Call& call, bool ok);
+  static void OnBack(Call& call, bool ok);
   static void OnClosed(Call& call, bool ok);
 
   Poller& poller_;
@@ -71,9 +80,19 @@ class Call {
   grpc::GenericServerAsyncReaderWriter stream_{&context_};
   std::shared_ptr<CallHandler> handler_;
   std::atomic<int> awaited_{1};  // Events still to come.
+  grpc::ByteBuffer* incoming_ = nullptr;
+
+  // What waits for a reaction on the side thread to end.
+  struct Aside {
+    std::vector<Taken> held;
+    bool wants_chore = false;
+  };
+  std::unique_ptr<Aside> aside_;
+
   Event opened_{this, OnOpened};
   Event closed_{this, OnClosed};
-  Event read_{this, [](Call& call, bool ok) { call.handler_->OnReadDone(ok); }};
+  Event read_{this, OnRead};
+  Event back_{this, OnBack};
   Event written_{this, [](Call& call, bool ok) { call.handler_->OnWriteDone(ok); }};
   Event chore_done_{this, [](Call& call, bool) { call.handler_->OnChoreDone(); }};
   Event sent_{this, [](Call&, bool) {}};

@@ -43,6 +43,11 @@ absl::Status Inflate(grpc::ByteBuffer& bytes, int64_t limit) {
 
 }  // namespace
 
+bool MayBeSlowToParse(grpc::ByteBuffer& bytes) {
+  constexpr size_t kMaxQuickBytes = 64 << 10;  // About a millisecond, as a list of small integers.
+  return bytes.Valid() && (bytes.Length() > kMaxQuickBytes || MayBeCompressed(bytes));
+}
+
 std::optional<PlainChunk> FindPlainChunk(grpc::ByteBuffer& frame) {
   constexpr size_t kWorthwhileBytes = 32 << 10;
   if (frame.Length() < kWorthwhileBytes) return std::nullopt;

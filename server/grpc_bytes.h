@@ -14,6 +14,9 @@
 
 namespace linalgd {
 
+// Large or compressed.
+bool MayBeSlowToParse(grpc::ByteBuffer& bytes);
+
 struct Parsed : wire::Screening {
   Lease growth;  // Keep it as long as the message.
 };

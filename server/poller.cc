@@ -24,6 +24,12 @@ Poller::Poller(grpc::AsyncGenericService& service,
   thread_ = std::jthread([this] { Run(); });
 }
 
+void Poller::Join() {
+  no_calls_.acquire();
+  queue_->Shutdown();
+  thread_.join();
+}
+
 void Poller::Run() {
   pthread_setname_np(pthread_self(), "poller");
   void* tag = nullptr;
@@ -53,7 +59,10 @@ bool Poller::HandleRound() {
   for (; events < kRoundEvents && Take(taken); ++events) Handle(*taken.event, taken.ok);
   if (events == kRoundEvents) {
     std::vector<Taken> rest;
-    while (Take(taken)) rest.push_back(taken);
+    // Twice, since the first look may only use up a wake-up that nobody was waiting for.
+    for (int look = 0; look < 2; ++look) {
+      while (Take(taken)) rest.push_back(taken);
+    }
     for (const auto [event, ok] : rest) Handle(*event, ok);
   }
   if (!awaiting_chore_.empty()) DoChore();
@@ -82,11 +91,13 @@ void Poller::AwaitCall() {
 
 void Poller::Handle(Call::Event& event, bool ok) {
   Call* const call = event.call;
+  if (call->aside_ != nullptr && &event != &call->back_)
+    return call->aside_->held.push_back({&event, ok});
   event.react(*call, ok);
   if (--call->awaited_ > 0) return;
   if (call->handler_ != nullptr) call->handler_->OnDone();
   delete call;
-  if (--calls_ == 0) queue_->Shutdown();
+  if (--calls_ == 0) no_calls_.release();
 }
 
 }  // namespace linalgd

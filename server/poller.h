@@ -4,10 +4,12 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <semaphore>
 #include <thread>
 #include <vector>
 
 #include "server/call.h"
+#include "server/side_thread.h"
 
 namespace linalgd {
 
@@ -18,16 +20,13 @@ class Poller {
   Poller(grpc::AsyncGenericService& service, std::unique_ptr<grpc::ServerCompletionQueue> queue,
          Router router, std::function<void()> chore);
 
-  // Waits for the server to shut down and for every call to end.
-  void Join() { thread_.join(); }
+  // Call it once the server has shut down. Waits for every call to end.
+  void Join();
 
  private:
   friend class Call;
 
-  struct Taken {
-    Call::Event* event = nullptr;
-    bool ok = false;
-  };
+  using Taken = Call::Taken;
 
   void Run();
   bool Take(Taken& taken);  // Without waiting.
@@ -44,6 +43,8 @@ class Poller {
   int64_t calls_ = 0;  // With the one that is awaited.
   std::vector<Call::Event*> awaiting_chore_;
   bool just_woken_ = false;
+  std::binary_semaphore no_calls_{0};
+  SideThread side_thread_;
   std::jthread thread_;
 };
 

@@ -25,8 +25,8 @@ class Search {
         // Rows are tiled through the whole tensor, columns within each outer index.
         group_(split_.inner == 1 ? split_.outer : split_.inner),
         tile_(split_.inner == 1
-                  ? std::clamp<int64_t>(kTaskBytes / (split_.length * width_), 1, kMaxScanColumns)
-                  : kMaxScanColumns) {}
+                  ? std::clamp<int64_t>(kTaskBytes / (split_.length * width_), 1, kMaxSearches)
+                  : kMaxSearches) {}
 
   void Run(ThreadPool& pool) const {
     if (x_.spec->elements() == 0) return;
@@ -59,7 +59,7 @@ class Search {
         split_.length,  split_.inner};
     const View& indices = item_.outputs[0];
     const bool narrowed = indices.spec->dtype != DType::kInt64;
-    std::array<int64_t, kMaxScanColumns> wide;
+    std::array<int64_t, kMaxSearches> wide;
     int64_t* const positions = narrowed ? wide.data() : indices.as<int64_t>() + first;
     if (pieces > 1 && (scan.stride > 1 || scan.count == 1)) {
       FindInPieces(scan, pieces, pool, positions);

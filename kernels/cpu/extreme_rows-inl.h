@@ -33,10 +33,10 @@ HWY_INLINE void LeastOfFour(D d, const hn::Vec<D>* rows, hn::TFromD<D>* least) {
 template <class Keys, typename K>
 HWY_NOINLINE int64_t SearchTinyRows(const Keys keys, const K* data, int64_t rows, int64_t length,
                                     int64_t* positions) {
-  static_assert(kMaxScanColumns * kMaxTinyRow <= 1 << 16);
+  static_assert(kMaxSearches * kMaxTinyRow <= 1 << 16);
   const hn::CappedTag<int32_t, 4> d;
   constexpr int64_t kWidth = hn::MaxLanes(d);
-  std::array<int32_t, kMaxScanColumns * kMaxTinyRow + kWidth> ranks;
+  std::array<int32_t, kMaxSearches * kMaxTinyRow + kWidth> ranks;
   rows -= rows % 4;
   ForEachVector<int32_t>(rows * length, [&]<class Wide>(Wide wide, int64_t i) HWY_ATTR {
     const hn::Rebind<K, Wide> narrow;
@@ -52,7 +52,7 @@ HWY_NOINLINE int64_t SearchTinyRows(const Keys keys, const K* data, int64_t rows
   const auto floor = hn::IfThenElse(hn::FirstN(d, length), hn::Set(d, kLeast<int32_t>),
                                     hn::Set(d, kMost<int32_t>));
   const int64_t last = std::max<int64_t>(0, length - kWidth);
-  std::array<int32_t, kMaxScanColumns> winners;
+  std::array<int32_t, kMaxSearches> winners;
   for (int64_t row = 0; row < rows; row += 4) {
     const int32_t* const top = &ranks[row * length];
     hn::Vec<decltype(d)> least[4];

@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 
+#include "absl/numeric/int128.h"
 #include "core/float_format.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -86,7 +87,7 @@ class Scanner {
   // One row after another.
   HWY_NOINLINE void Rows(const K* data, int64_t rows, int64_t length, int64_t* positions) const {
     if (length <= kWidth) return RowsWithinAVector(data, rows, length, positions);
-    if (length <= std::min<int64_t>(64, 8 * kWidth)) {
+    if (length <= std::min<int64_t>(128, 8 * kWidth)) {
       if (length <= 2 * kWidth) return NarrowRows<2>(data, rows, length, positions);
       if (length <= 4 * kWidth) return NarrowRows<4>(data, rows, length, positions);
       return NarrowRows<8>(data, rows, length, positions);
@@ -130,11 +131,14 @@ class Scanner {
         least = hn::Min(least, keys[v]);
       }
       least = Least<K>(least);
-      uint64_t matches = 0;
+      std::conditional_t<(kVectors * kWidth > 64), absl::uint128, uint64_t> matches = 0;
       LINALGD_UNROLL for (int v = 0; v < kVectors; ++v) {
-        matches |= EqualLanes<K>(keys[v], least) << std::min(v * kWidth, length - kWidth);
+        const auto start = static_cast<int>(std::min(v * kWidth, length - kWidth));
+        matches |= decltype(matches){EqualLanes<K>(keys[v], least)} << start;
       }
-      positions[row] = std::countr_zero(matches);
+      const uint64_t low = absl::Uint128Low64(matches);
+      positions[row] =
+          low != 0 ? std::countr_zero(low) : 64 + std::countr_zero(absl::Uint128High64(matches));
     }
   }
 
@@ -187,8 +191,8 @@ class Scanner {
       return;
     }
     const hn::ScalableTag<K> d;
-    std::array<K, kMaxScanColumns> best;
-    std::array<K, kMaxScanColumns> steps;
+    std::array<K, kMaxSearches> best;
+    std::array<K, kMaxSearches> steps;
     std::fill_n(best.begin(), scan.count, kMost<K>);
     std::fill_n(positions, scan.count, 0);
     for (int64_t first = 0; first < scan.length; first += kColumnSteps) {

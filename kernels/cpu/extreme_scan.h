@@ -1,6 +1,6 @@
 // Finds the first extreme element of rows or of columns, on one thread.
 //
-// Every dtype is searched as signed integer keys of its own width, ordered so that the wanted
+// The order is that of signed integer keys as wide as the dtype, made so that the wanted
 // element has the least: NaNs get the least key of all, and both zeros the same one.
 #pragma once
 
@@ -13,7 +13,7 @@ namespace linalgd::cpu {
 
 enum class Extreme : uint8_t { kMin, kMax };
 
-// `count` independent searches, at most kMaxScanColumns, of `length` elements each. Both are at
+// `count` independent searches, at most kMaxSearches, of `length` elements each. Both are at
 // least 1.
 struct Scan {
   DType dtype;
@@ -26,7 +26,7 @@ struct Scan {
   int64_t stride;
 };
 
-inline constexpr int64_t kMaxScanColumns = 1024;
+inline constexpr int64_t kMaxSearches = 1024;
 
 // Writes `count` positions.
 void FindExtremes(const Scan& scan, int64_t* positions);

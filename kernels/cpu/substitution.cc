@@ -122,13 +122,12 @@ HWY_NOINLINE absl::Status SolveMany(std::span<const TriangleLayout> phases, cons
 }
 
 // Slabs have the faster kernels, by about an eighth, but pay for their empty lanes. On a small
-// matrix the diagonal counts for more, and they pay off when half full.
+// matrix the diagonal counts for more, and they pay off when two thirds full.
 template <typename T>
 bool SuitsSlabs(int64_t n, int64_t count) {
   constexpr int64_t kSmallOrder = 256;
   const int64_t unit = n <= kSmallOrder ? kLanes<T> : Slabs<T>::kWidth;
   const int64_t empty = -count & (unit - 1);
-
   return n <= kSmallOrder ? 2 * empty <= count : 7 * empty <= count;
 }
 

@@ -21,7 +21,8 @@ struct Sides {
   int64_t count;
 };
 
-// Solves all the sides with each layout of `a` in turn, in one pass over it for each; n is at least
+// Solves all the sides with each layout of `a` in turn, reading it once for all of them or for each
+// thread; n is at least
 // 1. Reads nothing outside the triangle, nor a unit diagonal. A zero pivot gives IEEE results.
 // Fails only for lack of memory.
 absl::Status Substitute(std::span<const TriangleLayout> phases, const float* a,

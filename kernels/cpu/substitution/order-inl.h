@@ -44,13 +44,13 @@ struct Range {
 };
 
 // A matrix seen by "positions", which count the unknowns in solving order, whichever way that runs.
-// If n is not a multiple of the block, the short block is the one with no long run along a line:
-// the last for rows, and the first for columns.
-template <typename T, bool kRows, bool kForward>
+// If n is not a multiple of the block, the short block goes where no vector along a line crosses
+// it: last for rows, and first for columns.
+template <typename T, bool kByRows, bool kForward>
 class Triangle {
  public:
   using Element = T;
-  static constexpr bool kLinesAreRows = kRows;
+  static constexpr bool kLinesAreRows = kByRows;
   static constexpr int64_t kStep = kForward ? 1 : -1;
 
   Triangle(const TriangleLayout& layout, const T* a) : layout_(layout), a_(a) {}

@@ -81,6 +81,7 @@ struct Client {
   std::string tag;     // What a stream's reply to it starts with.
   grpc::ByteBuffer request;
   Clock::time_point sent;
+  bool answered = false;
 };
 
 class Run {
@@ -97,13 +98,13 @@ class Run {
     return {reinterpret_cast<const char*>(flat_.begin()), flat_.size()};
   }
 
-  // Whether the client should send again. The clock starts with the first reply.
-  bool End(const Client& client, std::string_view reply) {
+  // Whether the client should send again. The clock starts once every client has had a reply.
+  bool End(Client& client, std::string_view reply) {
     --in_flight;
     const Clock::time_point now = Clock::now();
     if (!client.IsAnsweredBy(reply)) return Fail("a wrong answer");
-    start_ = std::min(start_, now);
-    if (client.sent >= start_) latencies_us_.push_back(Seconds(now - client.sent).count() * 1e6);
+    if (now > start_) latencies_us_.push_back(Seconds(now - client.sent).count() * 1e6);
+    if (!std::exchange(client.answered, true) && ++answered_ == options.clients) start_ = now;
     return errors_ == 0 && now - start_ < Seconds(options.seconds);
   }
 
@@ -140,6 +141,7 @@ class Run {
   grpc::Slice flat_;
   Clock::time_point start_ = Clock::time_point::max();
   std::vector<double> latencies_us_;
+  int answered_ = 0;
   int errors_ = 0;
   std::string first_error_;
 };
