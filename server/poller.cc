@@ -9,7 +9,7 @@ namespace {
 
 // Enough to fill a batch's vectors, and few enough that the client works on these replies while we
 // work on its other jobs.
-constexpr int kRoundEvents = 32;
+constexpr int kRoundEvents = 24;
 
 }  // namespace
 
@@ -45,8 +45,13 @@ void Poller::Run() {
 
 bool Poller::Take(Taken& taken) {
   void* tag = nullptr;
-  const bool got = queue_->AsyncNext(&tag, &taken.ok, gpr_inf_past(GPR_CLOCK_MONOTONIC)) ==
-                   grpc::CompletionQueue::GOT_EVENT;
+  const auto look = [&] {
+    return queue_->AsyncNext(&tag, &taken.ok, gpr_inf_past(GPR_CLOCK_MONOTONIC)) ==
+           grpc::CompletionQueue::GOT_EVENT;
+  };
+  // Twice, since the first look may only use up a wake-up that nobody was waiting for.
+  bool got = look();
+  if (!got) got = look();
   taken.event = static_cast<Call::Event*>(tag);
   return got;
 }
@@ -59,10 +64,7 @@ bool Poller::HandleRound() {
   for (; events < kRoundEvents && Take(taken); ++events) Handle(*taken.event, taken.ok);
   if (events == kRoundEvents) {
     std::vector<Taken> rest;
-    // Twice, since the first look may only use up a wake-up that nobody was waiting for.
-    for (int look = 0; look < 2; ++look) {
-      while (Take(taken)) rest.push_back(taken);
-    }
+    while (Take(taken)) rest.push_back(taken);
     for (const auto [event, ok] : rest) Handle(*event, ok);
   }
   if (!awaiting_chore_.empty()) DoChore();

@@ -1,6 +1,7 @@
 """A server's time and peak memory at the usual size and at ten times it."""
 
 from contextlib import ExitStack
+from functools import partial
 
 import numpy as np
 
@@ -25,7 +26,7 @@ METHOD = f"""\
 Two servers, one at the usual size and one at {FACTOR} times it, take turns. Times are the caller's.
 Memory is the server's peak resident size, uploads included, less its idle size. A ratio is the
 cost's growth over the work's, so 1 is linear and less is better; the target allows for noise.
-Clients have a connection each and solve with n = 128; their time is that of one answer for all.
+Clients solve with n = 128; their time is that of one answer for all.
 A put, or a job, is the same work however many tensors are resident."""
 
 
@@ -49,8 +50,8 @@ def argmins(server, client, rows):
     return Side("linalgd", turn, lambda answer: np.array_equal(answer, expected))
 
 
-def callers(server, client, count):
-    flags = "--clients", count, "--connections", count, "--seconds", LOAD_SECONDS
+def callers(server, client, count, share=False):
+    flags = "--clients", count, "--connections", 1 if share else count, "--seconds", LOAD_SECONDS
 
     def turn():
         with CliBench(server.address, *flags) as load:
@@ -96,7 +97,8 @@ def jobs(server, client, count):
 WORKLOADS = [
     ("solve, n = {}", solves, 1000, FACTOR**2, FACTOR**2),
     (f"argmin, {{}} rows of {COLUMNS}", argmins, 100_000, FACTOR, FACTOR),
-    ("{} clients", callers, 32, FACTOR, FACTOR),
+    ("{} clients, one connection", partial(callers, share=True), 32, FACTOR, FACTOR),
+    ("{} clients, a connection each", callers, 32, FACTOR, FACTOR),
     ("a put among {} tensors", puts, 1000, 1, FACTOR),
     ("a job among {} tensors", jobs, 1000, 1, FACTOR),
 ]
