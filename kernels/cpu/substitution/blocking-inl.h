@@ -14,7 +14,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace linalgd::cpu::HWY_NAMESPACE {
 
-// `Storage` is Columns or Slabs, which have the inner kernels.
+// Cuts the work into patches. `Storage` is Columns or Slabs, which have the inner kernels.
 template <class Matrix, class Storage, typename T = typename Matrix::Element>
 class Blocked {
  public:
@@ -76,8 +76,8 @@ class Blocked {
   // processor to follow, so a pass that waits more on memory than on arithmetic takes fewer.
   static constexpr int64_t kStrip = 16;
   static constexpr int64_t kManySides = 28;  // From here up, kMaxStrip.
-  static constexpr int64_t kRowGroup =
-      3 * kBlock<T>;  // Whole blocks, and whole tiles of any height.
+  // Whole blocks, and whole tiles of any height.
+  static constexpr int64_t kRowGroup = 3 * kBlock<T>;
 
   Range GroupFrom(int64_t begin, Range lines) const {
     return {begin, std::min(lines.end, begin + group_)};
