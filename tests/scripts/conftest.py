@@ -1,7 +1,6 @@
 """A scratch checkout in which the scripts run with stand-ins for the system's tools."""
 
 import shutil
-import signal
 import subprocess
 
 import pytest
@@ -54,8 +53,10 @@ class Checkout:
 
     def start(self, script, *arguments):
         """Starts a script from outside the checkout, in a process group of its own."""
+        # A test run started in the background ignores SIGINT, and a shell cannot undo that. A
+        # preexec_fn could, but it forks this process, which gRPC's threads may not survive.
         return subprocess.Popen(
-            [self.root / script, *arguments],
+            ["/usr/bin/env", "--default-signal=INT", self.root / script, *arguments],
             cwd=self.tools,
             env=self.env,
             stdin=subprocess.DEVNULL,
@@ -63,8 +64,6 @@ class Checkout:
             stderr=subprocess.PIPE,
             text=True,
             start_new_session=True,
-            # A test run started in the background ignores SIGINT, and a shell cannot undo that.
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
 
     def run(self, script, *arguments):
