@@ -18,6 +18,13 @@ MONITORED = [
     f"--set-file=monitoring.dashboard={DEPLOY}/grafana/dashboards/linalgd.json",
 ]
 SCALED = ["--set=autoscaling.enabled=true,image.pullSecrets={registry},service.type=LoadBalancer"]
+ISOLATED = [
+    "--set=networkPolicy.enabled=true",
+    '--set-json=networkPolicy.grpcFrom=[{"podSelector": {"matchLabels": {"app": "caller"}}},'
+    ' {"ipBlock": {"cidr": "2001:db8::/32"}}]',
+    '--set-json=networkPolicy.egress=[{"ports": [{"port": 53, "protocol": "UDP"}]}]',
+]
+DUAL_STACK = ["--set=service.ipFamilyPolicy=PreferDualStack"]
 ASCEND = [f"--values={CHART}/values-ascend.yaml"]
 
 

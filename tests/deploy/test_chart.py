@@ -5,7 +5,17 @@ import json
 import pytest
 import yaml
 
-from deploy.chart import ASCEND, CHART, MONITORED, SCALED, SECURED, objects, pod
+from deploy.chart import (
+    ASCEND,
+    CHART,
+    DUAL_STACK,
+    ISOLATED,
+    MONITORED,
+    SCALED,
+    SECURED,
+    objects,
+    pod,
+)
 from deploy.programs import DEPLOY, VERSION, attempt, run
 
 
@@ -15,7 +25,7 @@ def test_the_chart_has_the_projects_version():
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("options", [[], SECURED + MONITORED + SCALED, ASCEND])
+@pytest.mark.parametrize("options", [[], SECURED + MONITORED + SCALED + ISOLATED, ASCEND])
 def test_helm_lint(options):
     run("helm", "lint", "--strict", CHART, *options)
 
@@ -36,6 +46,9 @@ def test_helm_lint(options):
         ("resources.limits.memory=null", "memory"),
         ("shutdown.drainSeconds=30s", "drainSeconds"),
         ("disruptionBudget.maxUnavailable=half", "maxUnavailable"),
+        ("service.ipFamilyPolicy=DualStack", "ipFamilyPolicy"),
+        ("networkPolicy.grpcFrom[0].podSelectors.matchLabels.app=caller", "podSelectors"),
+        ("networkPolicy.httpFrom[0].podSelector.app=prometheus", "app"),
         ("monitoring.rules=deploy/prometheus/rules.yml", "rules"),
     ],
 )
@@ -86,3 +99,56 @@ def test_a_pod_is_not_killed_before_it_has_drained():
     assert container["lifecycle"]["preStop"]["exec"]["command"] == ["sleep", "20"]
     assert "--drain-timeout=100s" in container["args"]
     assert spec["terminationGracePeriodSeconds"] > 120
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("option", ["--set", "--set-json"])
+@pytest.mark.parametrize("flag", ["audit-rate=0.00025", "audit-rate=1", "queue-bytes=5000000000"])
+def test_a_number_reaches_the_server_as_written(option, flag):
+    assert f"--{flag}" in pod(f"{option}=flags.{flag}")["spec"]["containers"][0]["args"]
+
+
+@pytest.mark.full
+def test_the_service_is_dual_stack_only_on_request():
+    assert "ipFamilyPolicy" not in objects()["Service/demo-linalgd"]["spec"]
+    service = objects(*DUAL_STACK)["Service/demo-linalgd"]
+    assert service["spec"]["ipFamilyPolicy"] == "PreferDualStack"
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    "options", [[], ["--set=networkPolicy=null"]], ids=["defaults", "an older release's values"]
+)
+def test_there_is_no_network_policy_unless_asked_for(options):
+    assert "NetworkPolicy/demo-linalgd" not in objects(*options)
+
+
+def network_policy(*options):
+    rendered = objects("--set=networkPolicy.enabled=true", *options)
+    return rendered["NetworkPolicy/demo-linalgd"]["spec"]
+
+
+def peers_by_port(policy):
+    return {
+        port["port"]: rule["from"] for rule in policy["ingress"] or [] for port in rule["ports"]
+    }
+
+
+@pytest.mark.full
+def test_the_network_policy_admits_the_namespace_and_scrapers_and_lets_nothing_out():
+    policy, template = network_policy(), pod()
+    selector = policy["podSelector"]["matchLabels"]
+    assert selector["app.kubernetes.io/instance"] == "demo"
+    assert selector.items() <= template["metadata"]["labels"].items()
+    peers = peers_by_port(policy)
+    assert peers == {"grpc": [{"podSelector": {}}], "http": [{"namespaceSelector": {}}]}
+    assert peers.keys() == {port["name"] for port in template["spec"]["containers"][0]["ports"]}
+    assert (policy["policyTypes"], policy["egress"]) == (["Ingress", "Egress"], [])
+
+
+@pytest.mark.full
+def test_the_network_policy_takes_the_peers_given_and_an_empty_list_admits_nobody():
+    policy = network_policy(*ISOLATED, "--set-json=networkPolicy.httpFrom=[]")
+    callers = {"podSelector": {"matchLabels": {"app": "caller"}}}
+    assert peers_by_port(policy) == {"grpc": [callers, {"ipBlock": {"cidr": "2001:db8::/32"}}]}
+    assert policy["egress"] == [{"ports": [{"port": 53, "protocol": "UDP"}]}]

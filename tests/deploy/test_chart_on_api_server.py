@@ -5,7 +5,7 @@ from functools import partial
 
 import pytest
 
-from deploy.chart import ASCEND, CHART, MONITORED, SCALED, SECURED, manifest
+from deploy.chart import ASCEND, CHART, DUAL_STACK, ISOLATED, MONITORED, SCALED, SECURED, manifest
 from deploy.kubernetes import api_server
 from deploy.programs import attempt, run
 
@@ -62,8 +62,9 @@ def cluster(tmp_path_factory):
         (SECURED + SCALED, "restricted", {"horizontalpodautoscaler"}),
         (MONITORED, "restricted", {"servicemonitor", "prometheusrule", "configmap"}),
         (ASCEND + SECURED, "privileged", set()),
+        (ISOLATED + DUAL_STACK, "restricted", {"networkpolicy"}),
     ],
-    ids=["defaults", "secured", "monitored", "ascend"],
+    ids=["defaults", "secured", "monitored", "ascend", "isolated"],
 )
 def test_it_is_accepted_without_a_warning(cluster, options, namespace, more_kinds):
     names = run("kubectl", *DRY_RUN, stdin=manifest(*options, namespace=namespace), env=cluster)
@@ -96,4 +97,6 @@ def test_install_upgrade_and_uninstall(cluster):
     notes = helm("install", "linalgd", CHART)
     assert "linalgd-headless.restricted.svc:50051" in notes and "WARNING" in notes
     assert "WARNING" not in helm("upgrade", "linalgd", CHART, *SECURED, *MONITORED, *SCALED)
+    nobody = "--set-json=networkPolicy.grpcFrom=[]"
+    assert "admits no client" in helm("upgrade", "linalgd", CHART, *ISOLATED, nobody)
     helm("uninstall", "linalgd")

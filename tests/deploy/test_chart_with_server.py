@@ -10,6 +10,7 @@ import linalgd
 from deploy.chart import ASCEND, SECURED, pod
 from support.ascend import stand_in
 from support.certificates import Authority
+from support.checks import metric_sum
 from support.server import HANG_SECONDS, Server
 
 pytestmark = pytest.mark.full
@@ -32,10 +33,7 @@ def server_of(spec, root, sources=None, env=None):
                 for file_name, file in sources[name].items():
                     (folder / file_name).symlink_to(file)
 
-    ports = {port["name"]: port["containerPort"] for port in container["ports"]}
-    assert f"--listen=0.0.0.0:{ports['grpc']}" in container["args"]
-    assert f"--http-listen=0.0.0.0:{ports['http']}" in container["args"]
-    on_loopback = [re.sub(r"=0\.0\.0\.0:\d+", "=127.0.0.1:0", flag) for flag in container["args"]]
+    on_loopback = [re.sub(r"listen=.*", "listen=127.0.0.1:0", flag) for flag in container["args"]]
     return Server(*(flag.replace("=/", f"={root}/") for flag in on_loopback), env=env)
 
 
@@ -88,3 +86,12 @@ def test_a_pod_with_mutual_tls_tokens_and_preloaded_tensors(tmp_path):
                 pytest.raises(linalgd.Error),
             ):
                 client.info()
+
+
+def test_a_pod_with_a_pinned_target_and_more_audits(tmp_path):
+    spec = pod("--set=flags.cpu-target=scalar", "--set-json=flags.audit-rate=0.5")["spec"]
+    with server_of(spec, tmp_path) as server, linalgd.connect(server.address) as client:
+        for position in range(100):
+            assert client.argmax(np.eye(100)[position]) == position
+        assert client.info().cpu_target.upper() in ("SCALAR", "EMU128")  # Highway's two names.
+        assert metric_sum(server, "audits_total", result="pass") > 0

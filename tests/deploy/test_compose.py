@@ -1,6 +1,7 @@
 """The Compose file, as docker-compose reads it. With no engine, its parts are run one by one."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -54,7 +55,7 @@ def test_each_service_finds_the_one_before(services):
     (job,) = yaml.safe_load(prometheus.read_text())["scrape_configs"]
     host, port = job["static_configs"][0]["targets"][0].split(":")
     dockerfile = Path(services[host]["build"]["context"], "Dockerfile").read_text()
-    assert f"LINALGD_HTTP_LISTEN=0.0.0.0:{port}\n" in dockerfile
+    assert re.search(rf"LINALGD_HTTP_LISTEN=(0\.0\.0\.0)?:{port}\n", dockerfile)
 
     sources = mounted(services["grafana"], "/etc/grafana/provisioning/datasources/prometheus.yaml")
     (source,) = yaml.safe_load(sources.read_text())["datasources"]

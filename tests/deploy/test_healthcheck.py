@@ -14,7 +14,7 @@ def test_it_passes_only_while_the_server_is_ready():
         port = server.http_address.rpartition(":")[2]
 
         def check():
-            done = attempt(DEPLOY / "healthcheck", env={"LINALGD_HTTP_LISTEN": f"0.0.0.0:{port}"})
+            done = attempt(DEPLOY / "healthcheck", env={"LINALGD_HTTP_LISTEN": f":{port}"})
             return done.returncode, done.stdout
 
         assert check() == (0, "/readyz answered 200\n")

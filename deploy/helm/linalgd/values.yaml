@@ -11,8 +11,9 @@ resources:
   requests: {cpu: 2, memory: 4Gi}
   limits: {cpu: 2, memory: 4Gi}
 
-# Flags of docs/server.md, without their dashes, such as `store-bytes: 2GiB`. The chart itself sets
-# the listeners and the flags behind `tls`, `tokens`, `preload` and `shutdown`.
+# Flags of docs/server.md, without their dashes, such as `store-bytes: 2GiB`, `audit-rate: 0.01` or
+# `cpu-target: avx2`. The chart itself sets the listeners and the flags behind `tls`, `tokens`,
+# `preload` and `shutdown`.
 flags:
   log-format: json
 
@@ -41,7 +42,17 @@ rollingUpdate:
 
 service:
   type: ClusterIP  # A headless Service, for clients that balance, is always there too.
+  ipFamilyPolicy: ""  # PreferDualStack gives it an address of each family that the cluster has.
   annotations: {}
+
+networkPolicy:
+  enabled: false
+  # Who may reach each port, as in a NetworkPolicy's `from`. An empty list admits nobody.
+  grpcFrom:
+    - podSelector: {}  # The pods of this namespace.
+  httpFrom:
+    - namespaceSelector: {}  # Every pod, so Prometheus too. The kubelet's probes need no rule.
+  egress: []  # The server opens no connection, but a service mesh's sidecar needs rules here.
 
 disruptionBudget:
   enabled: true

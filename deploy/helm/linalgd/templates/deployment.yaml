@@ -49,8 +49,9 @@ spec:
           image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
-            - --listen=0.0.0.0:50051
-            - --http-listen=0.0.0.0:9464
+            # With no host, these take IPv4 and IPv6, whichever the pod has.
+            - --listen=:50051
+            - --http-listen=:9464
             - --drain-timeout={{ .Values.shutdown.drainSeconds }}s
             {{- if $tls.secretName }}
             - --tls-cert=/etc/linalgd/tls/tls.crt
@@ -66,8 +67,8 @@ spec:
             - --preload=/var/lib/linalgd/preload
             {{- end }}
             {{- range $name, $value := .Values.flags }}
-            {{- /* Helm reads numbers as floats, and would print a million as 1e+06. */}}
-            - {{ printf "--%s=%v" $name (ternary $value (int64 $value) (kindIs "string" $value)) | quote }}
+            {{- /* Helm reads numbers as floats, and only toJson prints a million as 1000000. */}}
+            - {{ printf "--%s=%v" $name (ternary $value (toJson $value) (kindIs "string" $value)) | quote }}
             {{- end }}
           env: {{ toJson .Values.extraEnv }}
           ports:
