@@ -59,6 +59,33 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Device {{ $labels.device }} of {{ $labels.instance }} has left service.
+      # increase() misses a failure that came before a process's first scrape. The second part
+      # finds it in a new series, and the third in one that a restart left at the same value.
+      - alert: LinalgdAuditFailed
+        expr: |
+          increase(linalgd_audits_total{result="fail"}[1h]) > 0
+          or (
+            max_over_time(linalgd_audits_total{result="fail"}[1h]) > 0
+            unless max_over_time(linalgd_audits_total{result="fail"}[1h] offset 1h)
+          )
+          or (
+            linalgd_audits_total{result="fail"} > 0
+            and on (job, instance) time() - process_start_time_seconds < 3600
+          )
+        labels: {severity: critical}
+        annotations:
+          summary: A result from device {{ $labels.device }} of {{ $labels.instance }} failed its audit.
+      - alert: LinalgdKernelDisabled
+        expr: sum without (op) (linalgd_kernel_disabled) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Device {{ $labels.device }} of {{ $labels.instance }} has {{ $value }} of its kernels switched off.
+      - alert: LinalgdDescriptorsRunningOut
+        expr: process_open_fds{job=~".*linalgd.*"} / process_max_fds > 0.8
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: Replica {{ $labels.instance }} uses {{ $value | humanizePercentage }} of its file descriptors.
       - alert: LinalgdJobsFailing
         expr: job:linalgd_jobs_failed:ratio_rate5m > 0.01
         for: 10m

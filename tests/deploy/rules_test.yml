@@ -53,6 +53,82 @@ tests:
           - exp_labels: {severity: warning, job: linalgd, instance: a, device: "ascend:1"}
             exp_annotations: {summary: "Device ascend:1 of a has left service."}
 
+  - name: one failed audit fires at once and for an hour, even before the first scrape
+    interval: 1m
+    input_series:
+      - {series: 'linalgd_audits_total{job="linalgd", instance="sound", device="cpu", result="fail"}', values: 0x300}
+      - {series: 'linalgd_audits_total{job="linalgd", instance="sound", device="cpu", result="pass"}', values: 0+9x300}
+      - {series: 'linalgd_audits_total{job="linalgd", instance="sound", device="cpu", result="skipped"}', values: 0+1x300}
+      - {series: 'process_start_time_seconds{job="linalgd", instance="sound"}', values: 0x300}
+      - {series: 'linalgd_audits_total{job="linalgd", instance="first", device="cpu", result="fail"}', values: 0x129 1x170}
+      - {series: 'linalgd_audits_total{job="linalgd", instance="new", device="cpu", result="fail"}', values: _x130 1x170}
+      - {series: 'linalgd_audits_total{job="linalgd", instance="gone", device="cpu", result="fail"}', values: _x130 1 stale}
+      - {series: 'linalgd_audits_total{job="linalgd", instance="again", device="cpu", result="fail"}', values: 1x129 2x170}
+      - {series: 'linalgd_audits_total{job="linalgd", instance="restarted", device="cpu", result="fail"}', values: 1x300}
+      - {series: 'process_start_time_seconds{job="linalgd", instance="restarted"}', values: 0x129 7790x170}
+    alert_rule_test:
+      - {eval_time: 129m, alertname: LinalgdAuditFailed}
+      - eval_time: 130m
+        alertname: LinalgdAuditFailed
+        exp_alerts:
+          - exp_labels: {severity: critical, job: linalgd, instance: first, device: cpu, result: fail}
+            exp_annotations: {summary: A result from device cpu of first failed its audit.}
+          - exp_labels: {severity: critical, job: linalgd, instance: new, device: cpu, result: fail}
+            exp_annotations: {summary: A result from device cpu of new failed its audit.}
+          - exp_labels: {severity: critical, job: linalgd, instance: gone, device: cpu, result: fail}
+            exp_annotations: {summary: A result from device cpu of gone failed its audit.}
+          - exp_labels: {severity: critical, job: linalgd, instance: again, device: cpu, result: fail}
+            exp_annotations: {summary: A result from device cpu of again failed its audit.}
+          - exp_labels: {severity: critical, job: linalgd, instance: restarted, device: cpu, result: fail}
+            exp_annotations: {summary: A result from device cpu of restarted failed its audit.}
+      - eval_time: 185m
+        alertname: LinalgdAuditFailed
+        exp_alerts:
+          - exp_labels: {severity: critical, job: linalgd, instance: first, device: cpu, result: fail}
+            exp_annotations: {summary: A result from device cpu of first failed its audit.}
+          - exp_labels: {severity: critical, job: linalgd, instance: new, device: cpu, result: fail}
+            exp_annotations: {summary: A result from device cpu of new failed its audit.}
+          - exp_labels: {severity: critical, job: linalgd, instance: gone, device: cpu, result: fail}
+            exp_annotations: {summary: A result from device cpu of gone failed its audit.}
+          - exp_labels: {severity: critical, job: linalgd, instance: again, device: cpu, result: fail}
+            exp_annotations: {summary: A result from device cpu of again failed its audit.}
+          - exp_labels: {severity: critical, job: linalgd, instance: restarted, device: cpu, result: fail}
+            exp_annotations: {summary: A result from device cpu of restarted failed its audit.}
+      - {eval_time: 195m, alertname: LinalgdAuditFailed}
+
+  - name: kernels that are switched off
+    interval: 1m
+    input_series:
+      - {series: 'linalgd_kernel_disabled{job="linalgd", instance="a", device="cpu", op="argmin"}', values: 0x4 1x200}
+      - {series: 'linalgd_kernel_disabled{job="linalgd", instance="a", device="cpu", op="argmax"}', values: 0x4 1x200}
+      - {series: 'linalgd_kernel_disabled{job="linalgd", instance="a", device="cpu", op="sum"}', values: 0x205}
+      - {series: 'linalgd_kernel_disabled{job="linalgd", instance="a", device="ascend:0", op="argmin"}', values: 0x205}
+      - {series: 'linalgd_kernel_disabled{job="linalgd", instance="b", device="cpu", op="argmin"}', values: 0x205}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: LinalgdKernelDisabled}
+      - eval_time: 200m
+        alertname: LinalgdKernelDisabled
+        exp_alerts:
+          - exp_labels: {severity: warning, job: linalgd, instance: a, device: cpu}
+            exp_annotations: {summary: Device cpu of a has 2 of its kernels switched off.}
+
+  - name: descriptors
+    interval: 1m
+    input_series:
+      - {series: 'process_open_fds{job="linalgd", instance="a"}', values: 900x9}
+      - {series: 'process_max_fds{job="linalgd", instance="a"}', values: 1000x9}
+      - {series: 'process_open_fds{job="linalgd", instance="b"}', values: 1500x9}
+      - {series: 'process_max_fds{job="linalgd", instance="b"}', values: 2000x9}
+      - {series: 'process_open_fds{job="another-service"}', values: 999x9}
+      - {series: 'process_max_fds{job="another-service"}', values: 1000x9}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: LinalgdDescriptorsRunningOut}
+      - eval_time: 3m
+        alertname: LinalgdDescriptorsRunningOut
+        exp_alerts:
+          - exp_labels: {severity: warning, job: linalgd, instance: a}
+            exp_annotations: {summary: Replica a uses 90% of its file descriptors.}
+
   - name: failures are not confused with overload, draining or mistakes
     interval: 1m
     input_series:

@@ -81,9 +81,11 @@ def run_mixed_jobs(server, stub):
 @pytest.fixture(scope="module")
 def scraped(tmp_path_factory):
     slow_card = stand_in(devices=1, delay_us=round(CARD_DELAY * 1e6))
+    faulty_card = stand_in(devices=1, fault="kernel:50")  # In the self-test's first kernel.
     in_fours = ("--max-batch=4", "--max-batch-wait=60s")
     servers = {
-        "mixed": Server("--store-bytes=400KiB", "--queue-jobs=4", *in_fours),
+        "mixed": Server("--store-bytes=400KiB", "--queue-jobs=4", "--audit-rate=1", *in_fours),
+        "faulty": Server("--device=ascend", env=faulty_card),
         "card": AscendServer(env=slow_card),
         **{wait: Server("--max-batch-wait", wait) for wait in ("100us", "5ms", "2s")},
     }
@@ -99,7 +101,8 @@ def scraped(tmp_path_factory):
         for server in servers.values():
             wait_for_idle(server)
         prometheus.await_scrapes(len(servers))
-        yield SimpleNamespace(prometheus=prometheus, reports=reports)
+        cpu_target = stubs["mixed"].info().cpu_target
+        yield SimpleNamespace(prometheus=prometheus, reports=reports, cpu_target=cpu_target)
 
 
 def interpolate(query, instance=".*"):
@@ -133,7 +136,7 @@ def test_the_variables_offer_the_job_and_its_replicas(scraped):
             series, label = re.fullmatch(r"label_values\((.*), (\w+)\)", variable["query"]).groups()
             samples = scraped.prometheus.query(interpolate(series))
             offered[variable["name"]] = {labels[label] for labels, _ in samples}
-    assert offered == {"job": {"linalgd"}, "instance": {"mixed", *DELAYS}}
+    assert offered == {"job": {"linalgd"}, "instance": {"mixed", "faulty", *DELAYS}}
 
 
 def test_the_panels_show_what_happened(scraped):
@@ -141,7 +144,7 @@ def test_the_panels_show_what_happened(scraped):
         (value,) = show(scraped, title, "mixed").values()
         return value
 
-    assert show(scraped, "Replicas up") == {"Replicas up": 5}
+    assert show(scraped, "Replicas up") == {"Replicas up": 6}
     assert on_mixed("Replicas down") == on_mixed("Devices down") == 0
     assert on_mixed("Failed by the server") == pytest.approx(1 / 20)
     assert on_mixed("Queue full") == pytest.approx(2 / 20)
@@ -151,6 +154,21 @@ def test_the_panels_show_what_happened(scraped):
     assert on_mixed("Mean batch") > 1
     assert show(scraped, "Mean batch", "2s") == {"2s": pytest.approx(1)}
     assert show(scraped, "Fallbacks to the CPU").keys() == {"solve_triangular"}
+
+
+def test_the_panels_show_audits_and_kernels_that_are_off(scraped):
+    audits = show(scraped, "Audits by result", "mixed")
+    assert audits["pass"] > audits["fail"] == 0
+    assert show(scraped, "Failed audits") == {"Failed audits": 0}
+    assert show(scraped, "Kernels switched off") == {"faulty ascend:0 solve_triangular": 1}
+    assert show(scraped, "Replicas by SIMD target") == {scraped.cpu_target: 6}
+
+
+def test_only_the_faulty_card_fires_an_alert_about_answers(scraped):
+    firing = 'ALERTS{alertname=~"LinalgdAuditFailed|LinalgdKernelDisabled", alertstate="firing"}'
+    ((alert, _),) = wait_until(lambda: scraped.prometheus.query(firing), "an alert")
+    assert alert["alertname"] == "LinalgdKernelDisabled"
+    assert (alert["instance"], alert["device"]) == ("faulty", "ascend:0")
 
 
 @pytest.mark.parametrize(("instance", "phase"), DELAY_CASES)
