@@ -1,4 +1,4 @@
-"""Mixed jobs, cancels and dropped connections for a long time, with every answer checked."""
+"""Mixed jobs, shifting tensor sizes, cancels and dropped connections, with every answer checked."""
 
 import threading
 import time
@@ -9,10 +9,11 @@ from functools import partial
 import numpy as np
 
 import linalgd
-from soak import levels
+from soak import levels, verdicts
 from soak.findings import Findings
 from soak.jobs import FAMILIES, SharedMatrices
 from soak.mishaps import MISHAPS
+from soak.residents import ShiftingResidents
 from support.checks import memory_bytes, metric_sum, wait_for_idle
 from support.cli_bench import CliBench
 from support.messages import KIB, MIB
@@ -60,14 +61,17 @@ def _jobs(client, matrices, rng):
     return jobs | {"resident solve": partial(matrices.solve, client, rng)}
 
 
-def _load(server, client, seconds, pace):
+def _load(server, client, residents, seconds, pace):
     """Returns how often each job and mishap ran, and the samples taken meanwhile."""
     seeds = map(np.random.default_rng, range(100))
     matrices = SharedMatrices(client, next(seeds))
-    with ThreadPoolExecutor(_CALLERS + len(MISHAPS)) as pool:
+    with ThreadPoolExecutor(_CALLERS + len(MISHAPS) + 1) as pool:
         loops = [
             pool.submit(pace.repeat, _jobs(client, matrices, next(seeds))) for _ in range(_CALLERS)
         ]
+        # Every fifth of the run has the same phases, so that their medians compare.
+        puts = {"round of puts": residents.cycle(seconds / levels.PARTS)}
+        loops.append(pool.submit(pace.repeat, puts))
         for mishap in MISHAPS:
             action = {mishap.__name__: partial(mishap, server, next(seeds))}
             loops.append(pool.submit(pace.repeat, action, pause=0.5))
@@ -82,18 +86,20 @@ def _load(server, client, seconds, pace):
     return sum((loop.result() for loop in loops), Counter()), samples
 
 
-def run(seconds=SECONDS, cores=0.4, store="96MiB", stall="5s"):
+def run(seconds=SECONDS, cores=0.4, store="512MiB", stall="5s"):
     flags = ("--memory-bytes", "1GiB", "--store-bytes", store, "--stall-timeout", stall)
-    with Server(*flags) as server:
-        descriptors, pace = descriptor_count(server), Pace(server, cores)
-        # The C++ SDK, whose streams last for minutes.
-        with (
-            CliBench(server.address, "--rate", 100, "--seconds", seconds) as bench,
-            linalgd.connect(server.address) as client,
-        ):
-            counts, samples = _load(server, client, seconds, pace)
-            cores_used = pace.cores_used()
-            bench_jobs = bench.finish()["jobs"]
+    with Server(*flags, "--audit-rate", 1) as server:
+        descriptors, idle_memory = descriptor_count(server), memory_bytes(server, "VmRSS")
+        with linalgd.connect(server.address) as client:
+            limits = client.info().limits
+            residents = ShiftingResidents(client, np.random.default_rng(0))
+            residents.fill(limits["store_bytes"])
+            pace = Pace(server, cores)
+            # The C++ SDK, whose streams last for minutes.
+            with CliBench(server.address, "--rate", 100, "--seconds", seconds) as bench:
+                counts, samples = _load(server, client, residents, seconds, pace)
+                cores_used = pace.cores_used()
+                bench_jobs = bench.finish()["jobs"]
         wait_for_idle(server)
         wait_until(lambda: descriptor_count(server) <= descriptors, "descriptors to be closed")
 
@@ -106,12 +112,15 @@ def run(seconds=SECONDS, cores=0.4, store="96MiB", stall="5s"):
             f"{bench_jobs} of them for linalgctl; {count('jobs_total', code='CANCELLED')} "
             f"cancelled; {count('payload_bytes_total') / 2**30:.1f} GiB moved",
             f"{evictions} evictions, and {misses} jobs that met a missing tensor",
-            f"peak memory: {memory_bytes(server, 'VmHWM') / MIB:.0f} MiB",
             *(f"{times:8} {name.replace('_', ' ')}" for name, times in counts.items()),
             "median in each fifth of the run:",
         ]
+        memory = verdicts.on_memory(idle_memory, memory_bytes(server, "VmHWM"), limits)
+        results = (count("audits_total", result=name) for name in ("pass", "fail", "skipped"))
+        audits = verdicts.on_audits(*results)
+        audits.figures += [line for line in server.log().splitlines() if "failed its audit" in line]
     for name, *values in zip(levels.Sample._fields, *levels.medians(samples), strict=True):
         figures.append(f"  {name:12}" + "".join(f"{value:8.1f}" for value in values))
     creeping = levels.creeping(samples)
     targets = {f"level {name}": name not in creeping for name in levels.Sample._fields}
-    return Findings(figures, targets | {"tensors were evicted": evictions > 0})
+    return Findings(figures, targets | {"tensors were evicted": evictions > 0}) + memory + audits
