@@ -1,10 +1,12 @@
 from contextlib import ExitStack
+from functools import cache
 
 import numpy as np
 import pytest
 
 from support.ascend import AscendServer
 from support.cli import Linalgctl
+from support.families import BATCH
 from support.server import Server
 from support.stub import Stub
 
@@ -45,6 +47,25 @@ def stub(request, device):
     server = request.getfixturevalue("ascend_server" if device == "ascend" else "server")
     with Stub(server.address) as connected:
         yield connected
+
+
+@pytest.fixture(scope="session")
+def batching_stubs():
+    with ExitStack() as stack:
+
+        @cache
+        def start(device):
+            kind = AscendServer if device == "ascend" else Server
+            server = stack.enter_context(kind("--max-batch", BATCH, "--max-batch-wait", "60s"))
+            return stack.enter_context(Stub(server.address))
+
+        yield start
+
+
+@pytest.fixture
+def batching(batching_stubs, device):
+    """A stub whose server launches batches of exactly BATCH jobs."""
+    return batching_stubs(device)
 
 
 @pytest.fixture

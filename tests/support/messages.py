@@ -1,8 +1,8 @@
 """Builds wire messages from NumPy arrays, and arrays from replies."""
 
-import ml_dtypes
 import numpy as np
 
+from support.dtypes import DTYPES, FLOATS, INTEGERS, dtype_name, numpy_dtype
 from support.protos import pb
 
 KIB = 1 << 10
@@ -10,12 +10,11 @@ MIB = 1 << 20
 
 
 def dtype_number(dtype):
-    return getattr(pb, f"DTYPE_{np.dtype(dtype).name.upper()}")
+    return getattr(pb, f"DTYPE_{dtype_name(dtype).upper()}")
 
 
-INTEGER_DTYPES = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
-FLOAT_DTYPES = ["float16", ml_dtypes.bfloat16.__name__, "float32", "float64"]
-_DTYPES = {dtype_number(name): name for name in [*INTEGER_DTYPES, *FLOAT_DTYPES, "bool"]}
+INTEGER_DTYPES, FLOAT_DTYPES = INTEGERS, FLOATS
+_DTYPES = {dtype_number(dtype): dtype for dtype in map(numpy_dtype, DTYPES)}
 
 
 def tensor(array):
@@ -40,10 +39,15 @@ def source(value, name=""):
     return pb.Input(name=name, tensor=value if isinstance(value, pb.Tensor) else tensor(value))
 
 
+def _attribute(value):
+    if isinstance(value, list):
+        return pb.AttributeValue(integers=pb.IntegerList(values=value))
+    return pb.AttributeValue(**{{bool: "flag", int: "integer", str: "text"}[type(value)]: value})
+
+
 def step(op, inputs, outputs, **attributes):
     """`inputs` and `outputs` are names separated by spaces."""
-    fields = {bool: "flag", int: "integer", str: "text"}
-    values = {k: pb.AttributeValue(**{fields[type(v)]: v}) for k, v in attributes.items()}
+    values = {name: _attribute(value) for name, value in attributes.items()}
     return pb.Step(op=op, inputs=inputs.split(), outputs=outputs.split(), attributes=values)
 
 
@@ -55,6 +59,13 @@ def job(inputs, *steps, returns="", keeps="", **fields):
         keeps=keeps.split(),
         **fields,
     )
+
+
+def one_step(op, inputs, outputs=1, **attributes):
+    """A job that applies `op` to a list of inputs, and returns that many outputs."""
+    named = {f"in{k}": value for k, value in enumerate(inputs)}
+    results = " ".join(f"out{k}" for k in range(outputs))
+    return job(named, step(op, " ".join(named), results, **attributes), returns=results)
 
 
 def solve_job(a, b, *, timeout_seconds=0, **attributes):
