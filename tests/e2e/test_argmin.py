@@ -1,5 +1,7 @@
 """argmin and argmax through the typed call and Execute."""
 
+import itertools
+
 import numpy as np
 import pytest
 
@@ -14,6 +16,7 @@ from support.messages import (
     to_array,
 )
 from support.protos import pb
+from support.stub import Stub
 
 pytestmark = pytest.mark.every_device
 
@@ -33,6 +36,19 @@ def test_agrees_with_numpy_on_every_axis(stub, device, rng, dtype, op):
             expected = getattr(np, op)(x, axis, keepdims=True)
             assert_same_bits(indices, expected.squeeze(axis))
             assert_same_bits(values, np.take_along_axis(x, expected, axis).squeeze(axis))
+
+
+@pytest.mark.parametrize("dtype", FLOAT_DTYPES + INTEGER_DTYPES)
+def test_many_separate_calls_on_rows_of_a_few_vectors(server, rng, dtype):
+    # GCC can spill an AVX-512 mask narrow and reload it wide. What then goes wrong depends on
+    # what earlier calls left on the stack, so one call proves little.
+    wrong = []
+    with Stub(server.address) as stub:
+        for length, op in itertools.product(range(63, 131), ["argmin", "argmax"]):
+            x = rng.uniform(0, 127, length).astype(dtype)
+            if stub.run(argmin_job(x, op=op)) != [getattr(np, op)(x)]:
+                wrong.append((op, length))
+    assert not wrong
 
 
 @pytest.mark.parametrize("dtype", FLOAT_DTYPES)
