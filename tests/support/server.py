@@ -57,9 +57,12 @@ class Server:
 
     with Server("--max-batch", "1") as server:
         channel = grpc.insecure_channel(server.address)
+
+    `open_files` is the soft and the hard limit on its descriptors.
     """
 
-    def __init__(self, *flags, env=None):
+    def __init__(self, *flags, env=None, open_files=None):
+        self._launcher = ["prlimit", "--nofile={}:{}".format(*open_files)] if open_files else []
         self._flags = [str(flag) for flag in flags]
         self._env = env or {}
         self.address = _ANY_PORT
@@ -125,7 +128,7 @@ class Server:
     def _start(self):
         with self._log_path.open("w") as log:
             self._process = subprocess.Popen(
-                [BIN_DIR / "linalgd", *self._flags],
+                [*self._launcher, BIN_DIR / "linalgd", *self._flags],
                 env=environment(_listen_on(self.address, self.http_address) | self._env),
                 stdin=subprocess.DEVNULL,
                 stderr=log,
