@@ -4,6 +4,7 @@ It can stop in the middle of a message, and has room for only 64 KiB of replies 
 been asked to receive. It is also a cheap way to send load.
 """
 
+import gzip
 import select
 import socket
 import struct
@@ -21,9 +22,11 @@ _FRAME_BYTES = 16_384
 _CONNECTION = 0
 
 
-def framed(message):
+def framed(message, *, compressed=False):
     """A serialised message as gRPC sends it."""
-    return struct.pack(">BI", 0, len(message)) + message
+    if compressed:
+        message = gzip.compress(message)
+    return struct.pack(">BI", compressed, len(message)) + message
 
 
 class Http2Client:
@@ -50,7 +53,7 @@ class Http2Client:
         self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
         self._socket.close()
 
-    def start(self, method):
+    def start(self, method, metadata=None):
         """Starts a call and returns its number."""
         call = 2 * len(self._credit) - 1
         self._credit[call] = 0
@@ -61,6 +64,7 @@ class Http2Client:
             ":authority": "localhost",
             "content-type": "application/grpc",
             "te": "trailers",
+            **(metadata or {}),
         }
         block = "".join(f"\0{len(k):c}{k}{len(v):c}{v}" for k, v in headers.items())
         self._write(_HEADERS, _END_HEADERS, call, block.encode())

@@ -1,8 +1,9 @@
-"""What the kernel counts for a running server."""
+"""What the kernel counts for a running server, and a way to pause one."""
 
 import os
+import signal
 from collections import Counter
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
@@ -29,3 +30,14 @@ def cpu_seconds_by_thread(server):
 def _cpu_seconds(folder):
     user, system = (folder / "stat").read_text().rpartition(")")[2].split()[11:13]
     return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
+@contextmanager
+def frozen(server):
+    """What is sent meanwhile reaches the server all at once."""
+    os.kill(server.pid, signal.SIGSTOP)
+    try:
+        os.waitid(os.P_PID, server.pid, os.WSTOPPED)
+        yield
+    finally:
+        os.kill(server.pid, signal.SIGCONT)
