@@ -7,7 +7,7 @@ from google.protobuf import descriptor_pb2
 from support.checks import assert_error, refusal
 from support.messages import FLOAT_DTYPES, INTEGER_DTYPES, MIB, dtype_number
 from support.protos import health_pb, pb, reflection_pb
-from support.server import ROOT
+from support.server import HANG_SECONDS, ROOT
 
 DEFAULT_LIMITS = {
     "max_message_bytes": 16 * MIB,
@@ -24,6 +24,7 @@ DEFAULT_LIMITS = {
     "device_timeout_ms": 60_000,
 }
 MACHINE_LIMITS = [
+    "allowance_bytes",
     "max_open_streams",
     "spare_bytes",
     "transport_bytes",
@@ -127,16 +128,24 @@ def test_health_request_may_be_compressed_but_not_long(stub, compression):
     assert_error(refusal(check, 5000), "TOO_LARGE")
 
 
-def reflect(stub, **request):
-    (reply,) = stub.ServerReflectionInfo(iter([reflection_pb.ServerReflectionRequest(**request)]))
+def reflect(stub, version, **request):
+    # The two versions' messages differ only in their package's name.
+    call = stub.channel.stream_stream(
+        f"/grpc.reflection.{version}.ServerReflection/ServerReflectionInfo",
+        request_serializer=reflection_pb.ServerReflectionRequest.SerializeToString,
+        response_deserializer=reflection_pb.ServerReflectionResponse.FromString,
+    )
+    (reply,) = call(iter([reflection_pb.ServerReflectionRequest(**request)]), timeout=HANG_SECONDS)
     return reply
 
 
+@pytest.mark.parametrize("version", ["v1", "v1alpha"])
 @pytest.mark.parametrize("module", [pb, health_pb], ids=["linalgd", "health"])
-def test_reflection_lists_and_describes_the_service(stub, module):
+def test_reflection_lists_and_describes_the_service(stub, module, version):
     (service,) = module.DESCRIPTOR.services_by_name.values()
-    listed = reflect(stub, list_services="").list_services_response.service
+    listed = reflect(stub, version, list_services="").list_services_response.service
     assert service.full_name in [entry.name for entry in listed]
-    files = reflect(stub, file_containing_symbol=service.full_name).file_descriptor_response
+    reply = reflect(stub, version, file_containing_symbol=service.full_name)
+    files = reply.file_descriptor_response
     described = descriptor_pb2.FileDescriptorProto.FromString(files.file_descriptor_proto[0])
     assert [m.name for m in described.service[0].method] == [m.name for m in service.methods]

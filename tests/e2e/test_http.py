@@ -23,6 +23,7 @@ FAMILIES = {
         "store_lookups_total",
         "store_evictions_total",
         "fallback_jobs_total",
+        "audits_total",
     ],
     "histogram": [*DURATIONS, "batch_size"],
     "gauge": [
@@ -31,6 +32,7 @@ FAMILIES = {
         "store_bytes",
         "store_capacity_bytes",
         "device_up",
+        "kernel_disabled",
         "open_streams",
         "build_info",
     ],

@@ -3,12 +3,15 @@
 import json
 import os
 import re
+from contextlib import closing
+from http.client import HTTPConnection
 
 import pytest
 
 from support.checks import assert_mentions, assert_serving, refusal
 from support.messages import KIB, MIB, job, step
-from support.server import ROOT, run_linalgd
+from support.server import HANG_SECONDS, ROOT, Server, run_linalgd
+from support.stub import Stub
 
 # flag, its text, the limit that GetServerInfo then reports, and that limit's value.
 SETTINGS = [
@@ -47,6 +50,9 @@ BAD_FLAGS = [
     ("--device-timeout", "1.5"),
     ("--drain-timeout", "soon"),
     ("--device", "abacus"),
+    ("--cpu-target", "mmx"),
+    ("--audit-rate", "1.5"),
+    ("--audit-rate", "-0.1"),
     ("--log-level", "loud"),
     ("--log-format", "xml"),
     ("--listen", "127.0.0.1:99999"),
@@ -118,6 +124,25 @@ def test_version():
     status, output = run_linalgd("--version")
     assert status == 0
     assert_mentions(output, (ROOT / "VERSION").read_text().strip())
+
+
+def on_both_loopbacks(address):
+    return [f"{host}:{address.rpartition(':')[2]}" for host in ("127.0.0.1", "[::1]")]
+
+
+def test_grpc_with_no_host_serves_ipv4_and_ipv6():
+    with Server("--listen", ":0") as server:
+        for address in on_both_loopbacks(server.address):
+            with Stub(address) as stub:
+                assert_serving(stub)
+
+
+def test_http_with_no_host_serves_ipv4_and_ipv6():
+    with Server("--http-listen", ":0") as server:
+        for address in on_both_loopbacks(server.http_address):
+            with closing(HTTPConnection(address, timeout=HANG_SECONDS)) as connection:
+                connection.request("GET", "/readyz")
+                assert connection.getresponse().status == 200
 
 
 def test_unix_socket(serve, tmp_path_factory):
