@@ -56,6 +56,6 @@ def streams_admitted(server, connections, streams_each):
 def test_streams_that_open_at_once_keep_to_the_limit(serve):
     # By the time that this many are open, several pollers are at work.
     server, _ = serve("--max-open-streams", 64, "--threads", 16)
-    for _ in range(20):
+    for _ in range(40):
         assert streams_admitted(server, 4, 32) == 64
         wait_for_idle(server)
