@@ -1,12 +1,11 @@
 """Whatever an array's strides, byte order or library, the server sees the same tensor."""
 
-import ctypes
-
 import ml_dtypes
 import numpy as np
 import pytest
 
 import linalgd
+from python.exporter import ExporterOfCode
 from python.helpers import raises
 from python.mock_server import ANSWER, MockServer
 from support.checks import assert_same_bits
@@ -119,29 +118,6 @@ def test_a_tensor_checks_itself():
         linalgd.Tensor("int8", (-1, -1), b"a")
     with raises("BAD_DTYPE", "float128"):
         linalgd.Tensor("float128", (), b"")
-
-
-class DLTensorStart(ctypes.Structure):
-    _fields_ = (
-        ("data", ctypes.c_void_p),
-        ("device", ctypes.c_int32 * 2),
-        ("ndim", ctypes.c_int32),
-        ("code", ctypes.c_uint8),
-    )
-
-
-class ExporterOfCode:
-    """Exports an array's bits under any DLPack type code, as PyTorch and JAX do."""
-
-    def __init__(self, array, code):
-        self._bits, self._code = array.view(f"u{array.itemsize}"), code
-
-    def __dlpack__(self, stream=None):
-        capsule = self._bits.__dlpack__()
-        pointer = ctypes.pythonapi["PyCapsule_GetPointer"]
-        pointer.restype = ctypes.POINTER(DLTensorStart)
-        pointer(ctypes.py_object(capsule), b"dltensor").contents.code = self._code
-        return capsule
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,8 @@ def to_flag(name: str, value: object) -> bool:
 
 
 def to_integer(name: str, value: Any) -> int:
+    if type(value) is not int and np.ma.is_masked(value):
+        raise bad_attribute(name, value, "an integer that is not masked")
     try:
         number = operator.index(value)
     except TypeError:

@@ -5,7 +5,7 @@ A computed handle points at the value that it was kept from, so its recipe is pa
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, ClassVar, NamedTuple, NoReturn, TypeAlias
 
 import numpy as np
 
@@ -36,7 +36,23 @@ class Resident(NamedTuple):
         return math.prod(self.shape) * LAYOUTS[self.dtype].itemsize
 
 
-class Handle:
+class _Remote:
+    """Its elements are on the server. NumPy would take it for an array of one object."""
+
+    __slots__ = ()
+    _HOW_TO_FETCH: ClassVar[str]
+
+    def __array__(self, dtype: object = None, copy: object = None) -> NoReturn:
+        raise TypeError(f"{self!r} is not in this process; {self._HOW_TO_FETCH}")
+
+    def __array_function__(self, function: object, types: object, *arguments: object) -> Any:
+        """Functions such as `array_equal` swallow the error of `__array__`, and answer."""
+        if function is np.shape and isinstance(self, Handle):
+            return self.shape
+        self.__array__()
+
+
+class Handle(_Remote):
     """A tensor that is resident on the server. Pass it wherever an array goes.
 
     A handle from `put` or `keep` holds what it takes to restore the tensor, so it outlives
@@ -46,6 +62,8 @@ class Handle:
     >>> handle.shape, handle.dtype, handle.id[:7]
     ((2, 3), dtype('float32'), 'sha256:')
     """
+
+    _HOW_TO_FETCH = "download it with client.get(handle)"
 
     def __init__(
         self, *, resident: Resident | None = None, id: str | None = None, name: str | None = None
@@ -115,10 +133,11 @@ class Step:
         self.output_dtypes = output_dtypes
 
 
-class Value:
+class Value(_Remote):
     """The output of a step, to pass to later steps of its job, to `keep` or to `run`."""
 
     __slots__ = ("_index", "_step")
+    _HOW_TO_FETCH = "fetch it with job.run(value), or with client.get after job.keep(value)"
 
     def __init__(self, step: Step, index: int) -> None:
         self._step = step

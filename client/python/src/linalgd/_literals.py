@@ -6,21 +6,15 @@ from typing import Any
 import numpy as np
 
 from linalgd import _errors
+from linalgd._array_like import stack, unwrap
 from linalgd._small_floats import CODES
 from linalgd._tensor import LAYOUTS, Array, Payload
 
 
-def to_array(operand: Any) -> Array:
-    try:
-        return np.asarray(operand)
-    except (TypeError, ValueError) as cause:
-        message = f"cannot read a {type(operand).__name__} as an array: {cause}"
-        raise _errors.invalid("BAD_SHAPE", message) from cause
-
-
 def to_literal(operand: Any, dtype: str | None) -> Payload:
     """With no dtype, the operand gets the one that NumPy gives it."""
-    array = to_array(operand)
+    operand = unwrap(operand)
+    array = stack(operand)
     if dtype is None and array.dtype.kind == "f" and _mixes_long_integers(operand, array):
         dtype = "uint64"
     if dtype is None or not _holds_numbers(array):

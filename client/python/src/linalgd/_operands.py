@@ -6,10 +6,9 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from linalgd import _errors
-from linalgd._dlpack import from_dlpack
+from linalgd._array_like import to_payload
 from linalgd._graph import Handle, Node, Value, shared_dtype
-from linalgd._literals import to_array, to_literal
+from linalgd._literals import to_literal
 from linalgd._tensor import Payload, Tensor
 
 
@@ -28,7 +27,7 @@ def to_nodes(operands: Sequence[Operand], default_dtype: str | None = None) -> l
     """
     typed = list(map(_typed_node, operands))
     if typed and not any(typed) and default_dtype is None:
-        arrays = [_to_payload(operand).array for operand in operands]
+        arrays = [to_payload(operand).array for operand in operands]
         default_dtype = np.result_type(*arrays).name
     return _with_literals(operands, typed, default_dtype)
 
@@ -75,12 +74,4 @@ def _typed_node(operand: Any) -> Node | None:
         operand, np.generic
     ):
         return None
-    return _to_payload(operand)
-
-
-def _to_payload(operand: Any) -> Payload:
-    if np.ma.is_masked(operand):
-        raise _errors.invalid("BAD_REQUEST", "the array has masked elements; use its filled()")
-    if hasattr(operand, "__dlpack__") and not isinstance(operand, np.ndarray | np.generic):
-        return from_dlpack(operand)
-    return Payload.of_array(to_array(operand))
+    return to_payload(operand)

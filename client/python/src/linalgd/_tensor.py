@@ -63,6 +63,12 @@ class Tensor:
                 f"data has {actual} bytes; {self.dtype} of shape {shape} takes {expected}",
             )
 
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        if not has_numpy_type(self.dtype):
+            raise TypeError(f"NumPy has no {self.dtype}; convert the tensor with client.cast")
+        array = np.asarray(Payload.of_bytes(self.dtype, self.shape, self.data).array, dtype)
+        return array.copy() if copy else array
+
 
 def _unsupported(dtype: str) -> _errors.Error:
     return _errors.invalid("BAD_DTYPE", f"dtype is {dtype}; expected one of {', '.join(LAYOUTS)}")

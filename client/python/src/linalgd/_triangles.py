@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from linalgd import _errors
+from linalgd._array_like import to_array
 from linalgd._attributes import to_flag
 from linalgd._tensor import Array
 
@@ -17,7 +18,7 @@ def pack(a: ArrayLike, *, lower: bool) -> Array:
     >>> linalgd.pack([[2, 0, 0], [1, 3, 0], [4, 5, 8]], lower=True)
     array([2, 1, 4, 3, 5, 8])
     """
-    full = np.asarray(a)
+    full = to_array(a)
     if full.ndim != 2 or full.shape[0] != full.shape[1]:
         raise _errors.invalid("BAD_SHAPE", f"a has shape {full.shape}; expected (n, n)")
     n = len(full)
@@ -34,7 +35,7 @@ def unpack(ap: ArrayLike, *, lower: bool) -> Array:
     array([[2, 1],
            [0, 4]])
     """
-    packed = np.asarray(ap)
+    packed = to_array(ap)
     n = math.isqrt(2 * packed.size)
     if packed.shape != (n * (n + 1) // 2,):
         raise _errors.invalid("BAD_SHAPE", f"ap has shape {packed.shape}; expected (n(n+1)/2,)")
