@@ -45,6 +45,10 @@ def refusing_address():
         yield f"127.0.0.1:{reserved.getsockname()[1]}"
 
 
+def port_of(server):
+    return server.address.rpartition(":")[2]
+
+
 def in_company(client, build, requests):
     """Runs the values of `build(job, request)` for all requests at once. Some must batch."""
     jobs = [client.job() for _ in requests]

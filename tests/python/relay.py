@@ -14,6 +14,7 @@ class Relay:
         self._closed = threading.Event()
         self.address = f"127.0.0.1:{self._listener.getsockname()[1]}"
         self.connections = 0
+        self.hang_ups = 0  # By clients.
         self.bytes_to_server = 0
         self.stall_after = float("inf")  # Stops reading from clients after this many bytes.
 
@@ -46,3 +47,4 @@ class Relay:
                 if to_server and self.bytes_to_server > self.stall_after:
                     self._closed.wait()
             sink.shutdown(socket.SHUT_WR)
+        self.hang_ups += to_server

@@ -2,6 +2,8 @@
 
 import asyncio
 import contextlib
+import signal
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -83,6 +85,22 @@ def test_cancelling_a_task_cancels_its_job(serve, size):
 
     asyncio.run(main())
     assert jobs_done(server) == 0
+
+
+@pytest.mark.parametrize("size", [10, 100_000], ids=["one message", "chunks"])
+def test_an_interrupt_cancels_the_job(serve, size):
+    server = serve("--max-batch-wait", "50s")  # Longer than `wait_for_idle` waits.
+
+    def press_ctrl_c():
+        wait_for_metrics(server, queue_jobs=1)
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+    with linalgd.connect(server.address) as client:
+        threading.Thread(target=press_ctrl_c).start()
+        # The traceback stays, as at a prompt, so nothing is left to garbage collection.
+        with pytest.raises(KeyboardInterrupt) as _raised:
+            client.argmin(np.ones((size, 2)))
+        wait_for_idle(server)
 
 
 @pytest.mark.parametrize("size", [10, 100_000], ids=["one message", "chunks"])

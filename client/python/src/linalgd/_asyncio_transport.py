@@ -2,38 +2,33 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
 from typing import Any
 
 import grpc
 
-from linalgd import _errors, _fork, _wire
+from linalgd import _errors, _fork
+from linalgd._credentials import Credentials
 from linalgd._plan import Reply
-from linalgd._retry import time_left
 from linalgd._settings import Settings
 from linalgd._stream import Exchange, unanswered
+from linalgd._transport import Connection, time_left
 from linalgd._watchdog import Watchdog
 
 # Further calls to an address wait, unencoded, so that a slow server cannot fill our memory.
 _MAX_CALLS_IN_FLIGHT = 128
 
 
-class _Connection:
-    def __init__(self, channel: grpc.aio.Channel) -> None:
-        self.channel = channel
-        self.unary: dict[str, Any] = {
-            method: channel.unary_unary(_wire.SERVICE + method) for method in _wire.UNARY_METHODS
-        }
-        self.stream: Any = channel.stream_stream(_wire.SERVICE + "ExecuteStream")
-        self.slots = asyncio.Semaphore(_MAX_CALLS_IN_FLIGHT)
-        self.open_streams: set[Any] = set()
-
-
 class AsyncioTransport:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._connections: dict[str, _Connection] = {}
+        self._connections: set[Connection] = set()
+        self._slots = {
+            address: asyncio.Semaphore(_MAX_CALLS_IN_FLIGHT) for address in settings.addresses
+        }
+        self._open_streams: set[Any] = set()
+        self._tasks: set[asyncio.Task[None]] = set()
         self._loop: asyncio.AbstractEventLoop | None = None
         self._watchdog = Watchdog()
         self._closed = False
@@ -42,11 +37,26 @@ class AsyncioTransport:
         _fork.check()
         if self._closed:
             raise _errors.closed()
+        loop = asyncio.get_running_loop()
+        self._loop = self._loop or loop
+        if loop is not self._loop:
+            message = "an asyncio client belongs to the event loop of its first call"
+            raise _errors.invalid("BAD_REQUEST", message)
+
+    def connect(self, address: str, credentials: Credentials) -> Connection:
+        self.check_usable()
+        connection = Connection(grpc.aio, address, credentials)
+        self._connections.add(connection)
+        return connection
+
+    async def disconnect(self, connection: Connection) -> None:
+        self._connections.discard(connection)
+        await connection.channel.close(None)
 
     async def unary(
-        self, address: str, method: str, encode: Callable[[], bytes], deadline: float
+        self, connection: Connection, method: str, encode: Callable[[], bytes], deadline: float
     ) -> bytes:
-        connection = await self._take_slot(address, deadline)
+        slots = await self._take_slot(connection, deadline)
         call = None
         try:
             seconds = time_left(deadline)
@@ -56,7 +66,7 @@ class AsyncioTransport:
             self._watchdog.watch(call, deadline)
             answer: bytes = await call
         except grpc.RpcError as failure:
-            raise _errors.from_rpc(failure, address) from None
+            raise _errors.from_rpc(failure, connection.route) from None
         except asyncio.CancelledError:
             self.check_usable()  # gRPC reports a closed channel as if the task were cancelled.
             time_left(deadline)
@@ -64,17 +74,17 @@ class AsyncioTransport:
         finally:
             if call is not None:
                 self._watchdog.forget(call)
-            connection.slots.release()
+            slots.release()
         return answer
 
-    async def stream(self, address: str, exchange: Exchange, deadline: float) -> Reply:
-        connection = await self._take_slot(address, deadline)
+    async def stream(self, connection: Connection, exchange: Exchange, deadline: float) -> Reply:
+        slots = await self._take_slot(connection, deadline)
         with contextlib.ExitStack() as cleanup:
-            cleanup.callback(connection.slots.release)
+            cleanup.callback(slots.release)
             call = connection.stream(timeout=time_left(deadline), metadata=self._settings.metadata)
             cleanup.callback(call.cancel)
-            connection.open_streams.add(call)
-            cleanup.callback(connection.open_streams.remove, call)
+            self._open_streams.add(call)
+            cleanup.callback(self._open_streams.remove, call)
             try:
                 exchange.read_headers(await call.initial_metadata())
                 cleanup.callback(asyncio.create_task(_upload(call, exchange)).cancel)
@@ -84,11 +94,17 @@ class AsyncioTransport:
             except grpc.RpcError as failure:
                 if failure.code() == grpc.StatusCode.INTERNAL:
                     time_left(deadline)  # gRPC's code for a write that the deadline cut short.
-                raise _errors.from_rpc(failure, address) from None
+                raise _errors.from_rpc(failure, connection.route) from None
             except asyncio.CancelledError:
                 self.check_usable()
                 raise
-        raise unanswered(address)
+        raise unanswered(connection.route)
+
+    def spawn(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        if not self._closed:
+            task = asyncio.create_task(work())
+            self._tasks.add(task)  # The loop holds tasks only weakly.
+            task.add_done_callback(self._tasks.discard)
 
     async def sleep(self, seconds: float) -> None:
         await asyncio.sleep(seconds)
@@ -100,35 +116,30 @@ class AsyncioTransport:
         if _fork.in_forked_child():
             return  # The connections are the parent's.
         self._closed = True
-        connections, self._connections = self._connections, {}
-        for connection in connections.values():
-            for call in connection.open_streams:
-                call.cancel()  # Closing the channel does not end them in every gRPC release.
-            await connection.channel.close(None)
+        for call in self._open_streams:
+            call.cancel()  # Closing the channel does not end them in every gRPC release.
+        for connection in list(self._connections):
+            await self.disconnect(connection)
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
         self._watchdog.stop()
 
-    async def _take_slot(self, address: str, deadline: float) -> _Connection:
-        self.check_usable()
-        loop = asyncio.get_running_loop()
-        self._loop = self._loop or loop
-        if loop is not self._loop:
-            message = "an asyncio client belongs to the event loop of its first call"
-            raise _errors.invalid("BAD_REQUEST", message)
-        if address not in self._connections:
-            self._connections[address] = _Connection(self._settings.open_channel(grpc.aio, address))
-        connection = self._connections[address]
-        if not connection.slots.locked():
-            await connection.slots.acquire()
-            return connection
-        try:
-            seconds = time_left(deadline)
-            await asyncio.wait_for(connection.slots.acquire(), seconds)
-        except asyncio.TimeoutError:
-            raise _errors.expired(f"{address} was busy with this client's other calls") from None
+    async def _take_slot(self, connection: Connection, deadline: float) -> asyncio.Semaphore:
+        slots = self._slots[connection.address]
+        if not slots.locked():
+            await slots.acquire()
+        else:
+            try:
+                seconds = time_left(deadline)
+                await asyncio.wait_for(slots.acquire(), seconds)
+            except asyncio.TimeoutError:
+                message = f"{connection.route} was busy with this client's other calls"
+                raise _errors.expired(message) from None
         if self._closed:
-            connection.slots.release()
+            slots.release()
             raise _errors.closed()
-        return connection
+        return slots
 
 
 async def _upload(call: Any, exchange: Exchange) -> None:

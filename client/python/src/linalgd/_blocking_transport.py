@@ -7,11 +7,12 @@ from typing import Any, TypeVar
 
 import grpc
 
-from linalgd import _errors, _fork, _wire
+from linalgd import _errors, _fork
+from linalgd._credentials import Credentials
 from linalgd._plan import Reply
-from linalgd._retry import time_left
 from linalgd._settings import Settings
 from linalgd._stream import Exchange, unanswered
+from linalgd._transport import Connection, time_left
 
 T = TypeVar("T")
 
@@ -25,20 +26,11 @@ def complete(coroutine: Coroutine[Any, Any, T]) -> T:
     raise AssertionError("a blocking call was suspended")
 
 
-class _Connection:
-    def __init__(self, channel: grpc.Channel) -> None:
-        self.channel = channel
-        self.unary: dict[str, Any] = {
-            method: channel.unary_unary(_wire.SERVICE + method) for method in _wire.UNARY_METHODS
-        }
-        self.stream: Any = channel.stream_stream(_wire.SERVICE + "ExecuteStream")
-
-
 class BlockingTransport:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._lock = threading.Lock()
-        self._connections: dict[str, _Connection] = {}
+        self._connections: set[Connection] = set()
         self._closed = threading.Event()
 
     def check_usable(self) -> None:
@@ -46,22 +38,36 @@ class BlockingTransport:
         if self._closed.is_set():
             raise _errors.closed()
 
+    def connect(self, address: str, credentials: Credentials) -> Connection:
+        with self._lock:
+            self.check_usable()
+            connection = Connection(grpc, address, credentials)
+            self._connections.add(connection)
+        return connection
+
+    async def disconnect(self, connection: Connection) -> None:
+        with self._lock:
+            if connection not in self._connections:
+                return
+            self._connections.remove(connection)
+        connection.channel.close()
+
     async def unary(
-        self, address: str, method: str, encode: Callable[[], bytes], deadline: float
+        self, connection: Connection, method: str, encode: Callable[[], bytes], deadline: float
     ) -> bytes:
-        invoke = self._connect(address).unary[method]
+        invoke = connection.unary[method]
         request = encode()
         try:
             answer: bytes = invoke(request, time_left(deadline), self._settings.metadata)
         except grpc.RpcError as failure:
-            raise _errors.from_rpc(failure, address) from None
+            raise _errors.from_rpc(failure, connection.route) from None
         except ValueError:
             self.check_usable()  # Another thread may have closed the channel.
             raise
         return answer
 
-    async def stream(self, address: str, exchange: Exchange, deadline: float) -> Reply:
-        invoke = self._connect(address).stream
+    async def stream(self, connection: Connection, exchange: Exchange, deadline: float) -> Reply:
+        invoke = connection.stream
         has_headers = threading.Event()
 
         def frames() -> Iterator[bytes]:  # Runs on a thread of gRPC's.
@@ -77,7 +83,7 @@ class BlockingTransport:
                 if reply := exchange.receive(frame):
                     return reply
         except grpc.RpcError as failure:
-            raise _errors.from_rpc(failure, address) from None
+            raise _errors.from_rpc(failure, connection.route) from None
         except ValueError:
             self.check_usable()
             raise
@@ -85,7 +91,10 @@ class BlockingTransport:
             if call is not None:
                 call.cancel()
             has_headers.set()
-        raise unanswered(address)
+        raise unanswered(connection.route)
+
+    def spawn(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        threading.Thread(target=lambda: complete(work()), name="linalgd", daemon=True).start()
 
     async def sleep(self, seconds: float) -> None:
         self._closed.wait(seconds)
@@ -98,16 +107,6 @@ class BlockingTransport:
             return  # The connections are the parent's.
         with self._lock:
             self._closed.set()
-            connections, self._connections = self._connections, {}
-        for connection in connections.values():
+            connections, self._connections = self._connections, set()
+        for connection in connections:
             connection.channel.close()
-
-    def _connect(self, address: str) -> _Connection:
-        _fork.check()
-        if connection := self._connections.get(address):
-            return connection
-        with self._lock:
-            self.check_usable()
-            if address not in self._connections:
-                self._connections[address] = _Connection(self._settings.open_channel(grpc, address))
-            return self._connections[address]

@@ -5,12 +5,13 @@ from typing import Any
 
 from linalgd._blocking_transport import BlockingTransport, complete
 from linalgd._core import Core
+from linalgd._credentials import Pem
 from linalgd._graph import Handle, Step
 from linalgd._info import ServerInfo
 from linalgd._job import JobBuilder
 from linalgd._operands import Operand
 from linalgd._operations import Operations
-from linalgd._settings import DEFAULT_ADDRESS, DEFAULT_TIMEOUT, Pem, Settings
+from linalgd._settings import DEFAULT_ADDRESS, DEFAULT_TIMEOUT, Settings
 from linalgd._tensor import Array
 
 
@@ -31,7 +32,7 @@ def connect(
         token: Sent with every call as a bearer token.
         ca: Turns TLS on, trusting these authorities: a PEM file's path, or its bytes.
         cert: With `key`, the client's own certificate. It also turns TLS on.
-        key: The certificate's private key.
+        key: The certificate's private key. Files are read again when they change.
 
     >>> with linalgd.connect("127.0.0.1:50051", timeout=30) as client:
     ...     client.argmin([3, 1, 2])

@@ -6,46 +6,31 @@ The blocking transport never suspends them, so the blocking client needs no even
 import contextlib
 import time
 from collections.abc import Awaitable, Callable, Sequence
-from concurrent.futures import Future
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
 from linalgd import _errors, _wire
+from linalgd._balancer import Balancer
 from linalgd._errors import Error
 from linalgd._graph import Handle, Request, Resident, Step, Value, outputs_of
 from linalgd._info import ServerInfo
 from linalgd._operands import Operand, to_node
 from linalgd._plan import Plan, Reply, decode_inline, to_outputs
 from linalgd._repair import Claims, Repair
-from linalgd._retry import Balancer, Replica, Retries, is_down, time_left
+from linalgd._replica import Replica, is_down
+from linalgd._retry import Retries
 from linalgd._settings import Settings, to_seconds
 from linalgd._stream import Exchange
 from linalgd._tensor import Payload
+from linalgd._transport import Transport, time_left
 
 T = TypeVar("T")
-
-
-class Transport(Protocol):
-    """Single attempts, which raise `Error`. Deadlines are in `time.monotonic`'s seconds."""
-
-    def check_usable(self) -> None: ...
-
-    async def unary(
-        self, address: str, method: str, encode: Callable[[], bytes], deadline: float
-    ) -> bytes: ...
-
-    async def stream(self, address: str, exchange: Exchange, deadline: float) -> Reply: ...
-
-    async def sleep(self, seconds: float) -> None: ...
-
-    async def wait(self, future: Future[None], seconds: float) -> None:
-        """Returns when the future is done or the time is up."""
 
 
 class Core:
     def __init__(self, settings: Settings, transport: Transport) -> None:
         self._timeout = settings.timeout
         self._transport = transport
-        self._balancer = Balancer(settings.addresses, settings.handshake)
+        self._balancer = Balancer(settings, transport)
         self._claims = Claims()
 
     async def apply(self, steps: Sequence[Step], timeout: float | None) -> Any:
@@ -77,7 +62,7 @@ class Core:
 
         async def delete_from(replica: Replica) -> Error | None:
             try:
-                await self._unary(replica, "DeleteTensor", request, deadline)
+                await replica.unary("DeleteTensor", request.SerializeToString, deadline)
             except Error as error:
                 if error.reason != "TENSOR_MISSING":
                     raise
@@ -96,7 +81,7 @@ class Core:
             found: list[Resident] = []
             request = _wire.ListTensorsRequest()
             while True:
-                answer = await self._unary(replica, "ListTensors", request, deadline)
+                answer = await replica.unary("ListTensors", request.SerializeToString, deadline)
                 page = _wire.ListTensorsResponse.FromString(answer)
                 found += map(Resident.decode, page.tensors)
                 if not page.next_page_token:
@@ -109,21 +94,20 @@ class Core:
 
     async def info(self, timeout: float | None) -> ServerInfo:
         deadline = self._deadline(timeout)
-        retries, replica = Retries(self._balancer, deadline), self._pick()
+        retries = Retries(self._balancer, deadline)
         while True:
+            replica = await self._balancer.pick(deadline, retries.tried)
             try:
-                answer = await self._transport.unary(
-                    replica.address, "GetServerInfo", bytes, deadline
-                )
+                answer = await replica.unary("GetServerInfo", bytes, deadline)
                 return ServerInfo._decode(_wire.ServerInfo.FromString(answer))
             except Error as error:
-                replica = await self._back_off(retries, error, replica)
+                await self._back_off(retries, error, replica)
 
     async def execute(self, request: Request, timeout: float | None) -> Reply:
         return await self._execute(request, self._deadline(timeout))
 
     async def _execute(self, request: Request, deadline: float) -> Reply:
-        replica, plan = self._pick(), Plan(request, (), keep_restored=False)
+        replica, plan = await self._balancer.pick(deadline), Plan(request, (), keep_restored=False)
         if early := replica.spread.early_repair(request, plan):
             # Whatever goes wrong, the ordinary attempt that follows deals with it.
             with contextlib.suppress(Error):
@@ -153,7 +137,8 @@ class Core:
                     if failure.step is not None:
                         step = failure.step - plan.recipe_steps
                         failure.step = step if step >= 0 else None
-                    replica = await self._back_off(retries, failure, replica)
+                    await self._back_off(retries, failure, replica)
+                    replica = await self._balancer.pick(deadline, retries.tried)
                 plan = Plan(request, repair.handles, repair.keeping)
                 try:
                     if repair.handles and not plan.within_limits():
@@ -191,9 +176,7 @@ class Core:
         limit = replica.message_limit
         if plan.request_bytes <= limit and plan.known_reply_bytes() < limit:
             try:
-                answer = await self._transport.unary(
-                    replica.address, "Execute", plan.encode, deadline
-                )
+                answer = await replica.unary("Execute", plan.encode, deadline)
             except Error as error:
                 # Nothing ran. The reply needs chunks, or the server's limit has been lowered.
                 if error.reason != "TOO_LARGE":
@@ -202,7 +185,7 @@ class Core:
                 result = _wire.Result.FromString(answer)
                 return Reply(result, list(map(decode_inline, result.tensors[:])))
         exchange = Exchange(plan)
-        reply = await self._transport.stream(replica.address, exchange, deadline)
+        reply = await replica.stream(exchange, deadline)
         replica.message_limit = exchange.message_limit
         return reply
 
@@ -214,7 +197,7 @@ class Core:
         while True:
             answers: list[T] = []
             down: list[tuple[Error, Replica]] = []
-            for replica in self._balancer.replicas:
+            for replica in await self._balancer.all_up(deadline):
                 try:
                     answers.append(await action(replica))
                 except Error as error:
@@ -226,23 +209,13 @@ class Core:
             for failure, replica in down:
                 await self._back_off(retries, failure, replica)
 
-    async def _unary(
-        self, replica: Replica, method: str, request: _wire.Message, deadline: float
-    ) -> bytes:
-        encode = request.SerializeToString
-        return await self._transport.unary(replica.address, method, encode, deadline)
-
-    async def _back_off(self, retries: Retries, failure: Error, replica: Replica) -> Replica:
+    async def _back_off(self, retries: Retries, failure: Error, replica: Replica) -> None:
         self._transport.check_usable()
-        seconds, outcome = retries.after(failure, replica)
+        seconds, error = retries.after(failure, replica)
         if seconds:
             await self._transport.sleep(seconds)
-        if isinstance(outcome, Error):
-            raise outcome from None
-        return outcome
-
-    def _pick(self) -> Replica:
-        return self._balancer.pick(self._balancer.replicas)
+        if error:
+            raise error from None
 
     def _deadline(self, timeout: float | None) -> float:
         return time.monotonic() + (self._timeout if timeout is None else to_seconds(timeout))

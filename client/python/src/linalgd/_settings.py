@@ -1,18 +1,14 @@
 """The arguments of `connect`, checked, and the gRPC channels that they describe."""
 
-import os
 import re
 from numbers import Real
-from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import grpc
 
-from linalgd import _errors, _fork
+from linalgd import _errors, _fork, _proxy
+from linalgd._credentials import CredentialFiles, Credentials, Pem
 from linalgd._handshake import Handshake
-
-# A path, or the PEM text itself as bytes.
-Pem: TypeAlias = str | os.PathLike[str] | bytes
 
 DEFAULT_ADDRESS = "127.0.0.1:50051"
 DEFAULT_TIMEOUT = 60.0
@@ -32,7 +28,9 @@ _CHANNEL_OPTIONS = (
     # A new client must not inherit another's backoff.
     ("grpc.use_local_subchannel_pool", 1),
     ("grpc.keepalive_time_ms", 30_000),
+    # The first limits how long sent bytes go unacknowledged, the second a ping unanswered.
     ("grpc.keepalive_timeout_ms", 10_000),
+    ("grpc.http2.ping_timeout_ms", 10_000),
     ("grpc.keepalive_permit_without_calls", 1),
     ("grpc.http2.max_pings_without_data", 0),
 )
@@ -53,18 +51,17 @@ class Settings:
         if token is not None and not re.fullmatch(r"[!-~]+", token := token.strip()):
             raise _bad("token must be printable ASCII without spaces")
         self.metadata = (("authorization", f"Bearer {token}"),) if token else None
-        if (cert is None) != (key is None):
-            raise _bad("cert and key must be given together")
-        self._tls = (_read_pem("ca", ca), _read_pem("key", key), _read_pem("cert", cert))
-        self.handshake = Handshake(tls=any(self._tls), certificate=cert is not None)
+        self.files = CredentialFiles(ca, cert, key)
+        self.handshake = Handshake(tls=any(self.files.latest), certificate=cert is not None)
 
-    def open_channel(self, api: Any, address: str) -> Any:
-        """`api` is `grpc` or `grpc.aio`."""
-        _fork.note_grpc_use()
-        if self.handshake.tls:
-            credentials = grpc.ssl_channel_credentials(*self._tls)
-            return api.secure_channel(address, credentials, _CHANNEL_OPTIONS)
-        return api.insecure_channel(address, _CHANNEL_OPTIONS)
+
+def open_channel(api: Any, address: str, credentials: Credentials) -> Any:
+    """`api` is `grpc` or `grpc.aio`."""
+    _fork.note_grpc_use()
+    options = (*_CHANNEL_OPTIONS, ("grpc.enable_http_proxy", int(not _proxy.is_local(address))))
+    if any(credentials):
+        return api.secure_channel(address, grpc.ssl_channel_credentials(*credentials), options)
+    return api.insecure_channel(address, options)
 
 
 def to_seconds(timeout: object) -> float:
@@ -79,20 +76,6 @@ def _split_addresses(text: object) -> list[str]:
         if not re.fullmatch(r"unix(-abstract)?:.+|(dns:(//[^/]*/)?)?[^\s/]+:\d+", address):
             raise _bad(f"address is {text!r}; expected HOST:PORT or unix:PATH, with commas between")
     return list(dict.fromkeys(addresses))
-
-
-def _read_pem(name: str, source: Pem | None) -> bytes | None:
-    if source is None:
-        return None
-    if isinstance(source, str) and "-----BEGIN" in source:
-        raise _bad(f"{name} must be a path, or PEM text as bytes")
-    try:
-        pem = source if isinstance(source, bytes) else Path(source).read_bytes()
-    except OSError as cause:
-        raise _bad(f"cannot read {name}: {cause}") from cause
-    if b"-----BEGIN" not in pem:
-        raise _bad(f"{name} is not in PEM format")
-    return pem
 
 
 def _bad(message: str) -> _errors.Error:

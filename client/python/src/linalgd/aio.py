@@ -14,12 +14,13 @@ from typing import Any
 
 from linalgd._asyncio_transport import AsyncioTransport
 from linalgd._core import Core
+from linalgd._credentials import Pem
 from linalgd._graph import Handle, Step
 from linalgd._info import ServerInfo
 from linalgd._job import JobBuilder
 from linalgd._operands import Operand
 from linalgd._operations import Operations
-from linalgd._settings import DEFAULT_ADDRESS, DEFAULT_TIMEOUT, Pem, Settings
+from linalgd._settings import DEFAULT_ADDRESS, DEFAULT_TIMEOUT, Settings
 from linalgd._tensor import Array
 
 __all__ = ["Client", "Job", "connect"]
