@@ -134,9 +134,6 @@ class Core:
                     if failure.reason == "QUEUE_FULL" and repair.handles:
                         repair.note_full()
                     repair.release()
-                    if failure.step is not None:
-                        step = failure.step - plan.recipe_steps
-                        failure.step = step if step >= 0 else None
                     await self._back_off(retries, failure, replica)
                     replica = await self._balancer.pick(deadline, retries.tried)
                 plan = Plan(request, repair.handles, repair.keeping)
@@ -145,6 +142,7 @@ class Core:
                         raise _errors.too_large("the job and its repairs exceed a job's limits")
                     reply = plan.finish(await self._send(replica, plan, deadline))
                 except Error as error:
+                    plan.renumber_step(error)
                     failure = _without_frames(error)
                 else:
                     replica.spread.note_repaired(plan.restored if repair.keeping else ())

@@ -50,6 +50,7 @@ class Plan:
         self._request = request
         self._restoring = restoring
         self._names: dict[Payload | Handle | Step, str] = {}
+        self._names_in_recipes: dict[Payload | Handle | Step, str] = {}
         self._references: list[bytes] = []
         self._program: list[bytes] = []
         self.inline: list[tuple[str, Payload]] = []
@@ -60,7 +61,6 @@ class Plan:
 
         if restoring:
             self._add_recipes()
-        self.recipe_steps = len(self._program)
         for step in request.steps:
             self._add_step(step)
         returns = tuple(map(self._name, request.returns))
@@ -91,7 +91,10 @@ class Plan:
         if isinstance(node, Value):
             step = self._names.get(node._step) or self._add_step(node._step, in_recipe)
             return f"{step}.{node._index}"
-        if name := self._names.get(node):
+        # A preloaded tensor may be two inputs: by id for recipes, and by name for the caller.
+        pinned = in_recipe and isinstance(node, Handle) and node._name is not None
+        names = self._names_in_recipes if pinned else self._names
+        if name := names.get(node):
             return name
         name = f"input{len(self.inline) + len(self._references)}"
         if isinstance(node, Payload):
@@ -102,7 +105,7 @@ class Plan:
             self.restored.append(node)
         else:
             self._add_reference(name, node, in_recipe)
-        self._names[node] = name
+        names[node] = name
         return name
 
     def _add_reference(self, name: str, handle: Handle, in_recipe: bool) -> None:
@@ -145,6 +148,17 @@ class Plan:
             if not chunked:
                 parts.append(payload.dense())
         return b"".join(parts)
+
+    def renumber_step(self, error: _errors.Error) -> None:
+        """Makes the error's step, in its text too, the caller's own. A recipe's step has none."""
+        if error.step is None:
+            return
+        own = {self._names[step]: place for place, step in enumerate(self._request.steps)}
+        sent, error.step = f"step {error.step} ", own.get(f"step{error.step}")
+        if error.message.startswith(sent):
+            subject = "a handle's step " if error.step is None else f"step {error.step} "
+            error.message = subject + error.message.removeprefix(sent)
+            error.args = (error.code, error.reason, error.message)
 
     def finish(self, reply: Reply) -> Reply:
         """Updates the handles, and returns the part of the reply that the caller asked for."""
