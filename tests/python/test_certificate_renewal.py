@@ -8,34 +8,18 @@ import pytest
 from python.helpers import raises
 from python.mock_server import ANSWER, MockServer
 from support.certificates import Authority
-from support.secured import tls_flags
 from support.server import wait_until
-
-
-def install(link, authority, identity):
-    """Swaps a link to a folder, as Kubernetes does. Returns the arguments for `connect`."""
-    folder = link.with_name(identity.cert.stem)
-    folder.mkdir()
-    files = {"ca": authority.cert, **identity._asdict()}
-    for name, file in files.items():
-        (folder / name).write_bytes(file.read_bytes())
-    link.with_suffix(".new").symlink_to(folder)
-    link.with_suffix(".new").replace(link)
-    return {name: link / name for name in files}
+from support.tls_files import install, install_new_authority
 
 
 def test_a_client_follows_its_server_to_a_new_authority(serve, connect, tmp_path):
-    def start(name, *flags):
-        authority = Authority(tmp_path, name)
-        files = install(tmp_path / "tls", authority, authority.issue("client"))
-        identity = authority.issue("server")
-        return serve(*tls_flags(identity), "--tls-client-ca", authority.cert, *flags), files
-
-    old, files = start("old")
+    flags, files = install_new_authority(tmp_path, "old")
+    old = serve(*flags)
     client = connect(old, **files)
     assert client.argmin([2, 1]) == 1
     old.kill()
-    start("new", "--listen", old.address)
+    flags, _ = install_new_authority(tmp_path, "new")
+    serve(*flags, "--listen", old.address)
     assert client.argmin([2, 1]) == 1
 
 

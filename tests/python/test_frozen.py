@@ -7,13 +7,12 @@ import numpy as np
 import pytest
 
 import linalgd
-from python.helpers import frozen, port_of, raises
-from python.name_server import NameServer
+from python.helpers import raises
 from python.relay import Relay
 from support.checks import wait_for_metrics
+from support.process import frozen
+from support.replicas import ADDRESS_KINDS, LATE, late_calls, three_replicas
 from support.server import wait_until
-
-LATE = 1.5  # Long enough for a healthy replica on a busy machine.
 
 
 def reach_all(client, count):
@@ -22,26 +21,10 @@ def reach_all(client, count):
     wait_until(lambda: seen.add(client.info().instance_id) or len(seen) == count, "every replica")
 
 
-def late_calls(client, x, calls=12):
-    late = 0
-    for _ in range(calls):
-        try:
-            assert client.argmax(x, timeout=LATE) == len(x) - 1
-        except linalgd.Error as error:
-            assert error.reason == "EXPIRED"
-            late += 1
-    return late
-
-
-@pytest.fixture(params=["commas", "one name"])
-def replicas(request, serve):
-    """Three servers, and the address of them all."""
-    first = serve()
-    hosts, port = ["127.0.0.1", "127.0.0.2", "127.0.0.3"], port_of(first)
-    servers = [first, *(serve("--listen", f"{host}:{port}") for host in hosts[1:])]
-    with NameServer(*hosts) as names:
-        listed = ",".join(server.address for server in servers)
-        yield servers, listed if request.param == "commas" else names.address(port)
+@pytest.fixture(params=ADDRESS_KINDS)
+def replicas(request):
+    with three_replicas(request.param) as started:
+        yield started
 
 
 def test_each_thread_has_at_most_one_late_call_and_the_replica_returns(connect, replicas):
