@@ -1,4 +1,4 @@
-"""Arithmetic, square roots and logarithms, along a job's whole path."""
+"""Arithmetic and the functions of one float, along a job's whole path."""
 
 import numpy as np
 import pytest
@@ -8,7 +8,7 @@ from support.dtypes import FLOATS, INTEGERS
 from support.families import check_alone, check_fails_alone, check_in_batches, check_refusals, f32
 from support.messages import one_step
 from support.random_tensors import nonzero_numbers
-from support.references.elementwise import BINARY
+from support.references.elementwise import BINARY, UNARY
 
 pytestmark = pytest.mark.every_device
 
@@ -35,8 +35,8 @@ def pair_arithmetic(rng, rows):
 def functions(rng, rows):
     for dtype in FLOATS:
         x = np.abs(nonzero_numbers(rng, (rows, 37), dtype))
-        yield Case("sqrt", [x])
-        yield Case("log", [x])
+        for op in UNARY:
+            yield Case(op, [x])
 
 
 @pytest.mark.parametrize("family", [broadcast_arithmetic, pair_arithmetic, functions])

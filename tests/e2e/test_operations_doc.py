@@ -1,98 +1,49 @@
-"""docs/operations.md says what the server's catalog says."""
+"""docs/operations.md and the SDKs say what the server's catalog says."""
 
 import re
+import subprocess
 
-import pytest
+from support.dtypes import DTYPES, INTEGERS
+from support.server import BIN_DIR, HANG_SECONDS, ROOT, environment
 
-from support.ascend import AscendServer, stand_in
-from support.messages import FLOAT_DTYPES, INTEGER_DTYPES
-from support.protos import pb
-from support.server import ROOT
-from support.stub import Stub
-
-PAGE = (ROOT / "docs/operations.md").read_text()
-CHIPS = {"Ascend 910B, 910C": "Ascend910B4", "Ascend 950": "Ascend950PR_9599"}
-DTYPES = {
-    value.number: value.name.removeprefix("DTYPE_").lower()
-    for value in pb.DESCRIPTOR.enum_types_by_name["DType"].values
-    if value.number != pb.DTYPE_UNSPECIFIED
-}
-GROUPS = {
-    "all": set(DTYPES.values()),
-    "integers": set(INTEGER_DTYPES),
-    "floats": set(FLOAT_DTYPES),
-    "small floats": {name for name in DTYPES.values() if re.search("float[48]", name)},
-}
+GENERATED = [
+    "docs/operations.md",
+    "client/cpp/include/linalgd/operations.h",
+    "client/python/src/linalgd/_operations/elementwise.py",
+]
 
 
-def catalog(server):
-    with Stub(server.address) as stub:
-        return stub.info().operations
+def generate(root, *arguments):
+    return subprocess.run(
+        [root / "scripts/generate", *arguments],
+        env=environment({"TEST_BIN_DIR": str(BIN_DIR)}),
+        capture_output=True,
+        text=True,
+        timeout=4 * HANG_SECONDS,
+    )
 
 
-@pytest.fixture(scope="module")
-def operations(server):
-    return catalog(server)
+def test_the_generated_files_are_current():
+    done = generate(ROOT, "--check")
+    assert done.returncode == 0, done.stdout + done.stderr
 
 
-def describe(dtypes):
-    left, words = set(dtypes), []
-    for word, group in GROUPS.items():
-        if group <= left:
-            left -= group
-            words.append(word)
-    return ", ".join(words + [f"`{name}`" for name in DTYPES.values() if name in left]) or "none"
+def test_a_stale_copy_fails_the_check_until_it_is_written_again(tmp_path):
+    for name in ("scripts", "tools", "tests", "build", "pyproject.toml", ".clang-format"):
+        (tmp_path / name).symlink_to(ROOT / name)
+    for name in GENERATED:
+        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).write_text((ROOT / name).read_text().replace("Computes a + b", "Stale"))
+    done = generate(tmp_path, "--check")
+    assert done.returncode == 1
+    assert len(re.findall(r"^-.*Stale", done.stdout, re.MULTILINE)) == len(GENERATED), done.stderr
+    assert generate(tmp_path).returncode == 0
+    for name in GENERATED:
+        assert (tmp_path / name).read_text() == (ROOT / name).read_text()
 
 
-def column(operations, device):
-    return {
-        op.name: describe(DTYPES[d] for s in op.support if s.device == device for d in s.dtypes)
-        for op in operations
-    }
-
-
-def markdown(rows):
-    lines = [f"| {' | '.join(row)} |" for row in rows]
-    lines.insert(1, "|---" * len(rows[0]) + "|")
-    return "\n".join(lines) + "\n"
-
-
-def test_the_table_of_dtypes_by_device(operations):
-    columns = {"CPU": column(operations, "cpu")}
-    for title, chip in CHIPS.items():
-        with AscendServer(env=stand_in(chip=chip, devices=1)) as server:
-            columns[title] = column(catalog(server), "ascend:0")
-    alike = {}
-    for op in operations:
-        cells = tuple(by_name[op.name] for by_name in columns.values())
-        alike.setdefault(cells, []).append(f"`{op.name}`")
-    rows = [(", ".join(names), *cells) for cells, names in alike.items()]
-    table = markdown([("Operations", *columns), *rows])
-    if not PAGE.endswith(f"\n\n{table}"):
-        pytest.fail(f"docs/operations.md should end with this table:\n\n{table}", pytrace=False)
-
-
-def spellings(attribute):
-    """The ways in which a signature may show it."""
-    field = attribute.default_value.WhichOneof("value")
-    if field is None:
-        return {attribute.name, f"{attribute.name}=?"}
-    default = getattr(attribute.default_value, field)
-    return {f"{attribute.name}={list(default.values) if field == 'integers' else default}".lower()}
-
-
-def test_every_signature(operations):
-    shown = dict(re.findall(r"^\| `(\w+)\((.*?)\)` \|", PAGE, re.MULTILINE))
-    assert shown.keys() == {op.name for op in operations}
-    for op in operations:
-        arguments = shown[op.name].split(", ")
-        assert arguments[: len(op.inputs)] == op.inputs, op.name
-        assert len(arguments) == len(op.inputs) + len(op.attributes), op.name
-        for attribute in op.attributes:
-            assert spellings(attribute) & set(arguments), (op.name, attribute)
-
-
-def test_every_choice_and_dtype_is_named(operations):
-    choices = {c for op in operations for attribute in op.attributes for c in attribute.choices}
-    words = set(re.findall(r"\w+", PAGE))
-    assert (choices | GROUPS["all"]) - GROUPS["integers"] - words == set()
+def test_every_choice_and_dtype_is_named(stub):
+    attributes = [attribute for op in stub.info().operations for attribute in op.attributes]
+    names = {choice for attribute in attributes for choice in attribute.choices} | set(DTYPES)
+    words = set(re.findall(r"\w+", (ROOT / "docs/operations.md").read_text()))
+    assert names - set(INTEGERS) - words == set()

@@ -183,7 +183,7 @@ _MOVES = (
 )
 GENERATORS = {
     **dict.fromkeys(elementwise.BINARY, binary),
-    **dict.fromkeys(["sqrt", "log", *bits.BIT_COUNTS], unary),
+    **dict.fromkeys([*elementwise.UNARY, *bits.BIT_COUNTS], unary),
     **dict.fromkeys(_MOVES.split(), move),
     **dict.fromkeys(["argmin", "argmax"], arg_extreme),
     **dict.fromkeys(["solve_triangular", "cho_solve"], solve),

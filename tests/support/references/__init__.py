@@ -13,6 +13,7 @@ REFERENCES = {
     for family in (bits, cast, elementwise, linear_algebra, movement, reduce, search)
     for name, reference in family.REFERENCES.items()
 }
+ROWS = elementwise.UNARY | elementwise.BINARY | bits.BIT_COUNTS
 
 
 def expected_outputs(op, inputs, attributes):

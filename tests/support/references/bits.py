@@ -4,14 +4,21 @@ from functools import partial
 
 import numpy as np
 
+from support.references.row import Row
+
+
+def _int8(*numbers):
+    return [f"np.array({list(numbers)}, np.int8)"]
+
+
 # Each reads a number's binary digits, the most significant first.
 BIT_COUNTS = {
-    "count_ones": lambda digits: digits.count("1"),
-    "count_zeros": lambda digits: digits.count("0"),
-    "leading_zeros": lambda digits: (digits + "1").find("1"),
-    "sign_run": lambda digits: digits[1:].find("0" if digits[0] == "1" else "1"),
-    "first_one": lambda digits: digits[::-1].find("1"),
-    "first_zero": lambda digits: digits[::-1].find("0"),
+    "count_ones": Row(lambda digits: digits.count("1"), _int8(0, 6, -1)),
+    "count_zeros": Row(lambda digits: digits.count("0"), _int8(0, 6, -1)),
+    "leading_zeros": Row(lambda digits: (digits + "1").find("1"), _int8(0, 6, -1)),
+    "sign_run": Row(lambda digits: digits[1:].find(str(1 - int(digits[0]))), _int8(0, 6, -2)),
+    "first_one": Row(lambda digits: digits[::-1].find("1"), _int8(0, 6, -1)),
+    "first_zero": Row(lambda digits: digits[::-1].find("0"), _int8(0, 7, -1)),
 }
 
 
@@ -27,5 +34,5 @@ def division_magic(divisors):
     return tuple(np.array(x, divisors.dtype).reshape(divisors.shape) for x in (magics, shifts))
 
 
-REFERENCES = {op: partial(_count, read) for op, read in BIT_COUNTS.items()}
+REFERENCES = {op: partial(_count, row.reference) for op, row in BIT_COUNTS.items()}
 REFERENCES["division_magic"] = division_magic

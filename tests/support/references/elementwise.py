@@ -1,11 +1,12 @@
-"""Arithmetic, element by element."""
+"""Arithmetic, element by element. The tests of an operation follow from its row here."""
 
 from functools import partial
 
 import ml_dtypes
 import numpy as np
 
-from support.references.expected import Computed, Within, eps, widened
+from support.references.expected import Computed, widened, within_ulps
+from support.references.row import Row
 
 
 def _divide(a, b, reciprocal=False):
@@ -22,26 +23,33 @@ def _extreme(choose, negative_zero_wins, a, b):
     return np.where(a == b, of_equals, choose(a, b))
 
 
-def _binary(combine, a, b, pair=False, **attributes):
-    if not pair:
-        return Computed(combine(a, b, **attributes))
+UNARY = {
+    "log": Row(np.log, ["[1, 0]"], ulps=1),
+    "sqrt": Row(np.sqrt, ["[4, 9]"]),
+}
+BINARY = {
+    "add": Row(np.add, ["np.array([1, 2], np.float32), 0.5", "[10, 20], [1, 2, 3, 4], pair=True"]),
+    "subtract": Row(np.subtract, ["8, [1, 2, 4]"]),
+    "multiply": Row(np.multiply, ["[[1], [2]], [10, 20]"]),
+    "divide": Row(_divide, ["[7, -7], 2", "[7, -7], 2.0"]),
+    "minimum": Row(partial(_extreme, np.minimum, True), ["[1, 5, np.nan], 3"]),
+    "maximum": Row(partial(_extreme, np.maximum, False), ["[-2, 5], 0"]),
+}
+
+
+def _paired(combine, a, b, **attributes):
     both = min(a.shape[-1], b.shape[-1])
     combined = combine(a[..., :both], b[..., :both], **attributes)
-    return Computed(np.concatenate([combined, a[..., both:], b[..., both:]], -1))
+    return np.concatenate([combined, a[..., both:], b[..., both:]], -1)
 
 
-def log(x):
-    precise = np.log(widened(x))
-    return Within(precise, 2 * eps(x.dtype) * abs(precise), x.dtype)
+def _expected(row, *inputs, pair=False, **attributes):
+    compute = partial(_paired, row.reference) if pair else row.reference
+    dtype = inputs[0].dtype
+    if not row.ulps or dtype.kind in "iu":
+        return Computed(compute(*inputs, **attributes))
+    precise = compute(*(widened(x).astype(np.longdouble) for x in inputs), **attributes)
+    return within_ulps(precise, row.ulps, dtype)
 
 
-BINARY = {
-    "add": np.add,
-    "subtract": np.subtract,
-    "multiply": np.multiply,
-    "divide": _divide,
-    "minimum": partial(_extreme, np.minimum, True),
-    "maximum": partial(_extreme, np.maximum, False),
-}
-REFERENCES = {op: partial(_binary, combine) for op, combine in BINARY.items()}
-REFERENCES |= {"sqrt": lambda x: Computed(np.sqrt(x)), "log": log}
+REFERENCES = {op: partial(_expected, row) for op, row in (UNARY | BINARY).items()}

@@ -47,3 +47,11 @@ class Within:
         with np.errstate(invalid="ignore"):
             near = abs(widened(actual) - self._precise) <= self._bound
         return ~near & Computed(self.value).wrong(actual)
+
+
+def within_ulps(precise, ulps, dtype):
+    """A result that is exactly zero must be that zero, with its sign."""
+    limits = ml_dtypes.finfo(dtype)
+    exponent = np.maximum(np.frexp(precise)[1] - 1, limits.minexp)
+    bound = np.ldexp(np.longdouble(ulps), exponent - limits.nmant)
+    return Within(precise, np.where(precise == 0, np.nan, bound), dtype)

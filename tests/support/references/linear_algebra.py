@@ -62,7 +62,7 @@ def matmul(a, b, trans_a=False, trans_b=False):
     left, right = widened(a.T if trans_a else a), widened(b.T if trans_b else b)
     axes = f"{'ij'[2 - a.ndim :]},{'jk'[: b.ndim]}"
     sizes = np.einsum(axes, abs(left), abs(right))
-    bound = (len(right) + 2) * (eps(a.dtype) * sizes + least(a.dtype))
+    bound = len(right) * (eps(a.dtype) * sizes + least(a.dtype))
     return Within(np.einsum(axes, left, right), bound, a.dtype)
 
 

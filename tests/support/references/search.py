@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from support.references.expected import Within, eps, least, widened
 
@@ -36,10 +37,11 @@ class Ranking:
 def _scores(queries, points, metric):
     """Every score, and the sum of its terms' magnitudes."""
     if metric == "l2":
-        scores = ((queries[:, None] - points) ** 2).sum(2)
+        scores = cdist(queries, points, "sqeuclidean")
         return scores, scores
-    terms = queries[:, None] * points
-    scores, sizes = terms.sum(2) + 0.0, abs(terms).sum(2)
+    # Not by BLAS, which may skip zeros and so lose a NaN.
+    scores = np.einsum("id,jd", queries, points) + 0.0
+    sizes = np.einsum("id,jd", abs(queries), abs(points))
     if metric == "inner_product":
         return scores, sizes
     left, right = np.linalg.norm(queries, axis=1)[:, None], np.linalg.norm(points, axis=1)

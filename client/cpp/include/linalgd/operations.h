@@ -13,6 +13,7 @@
 
 namespace linalgd {
 
+// Two operands broadcast as in NumPy, unless `pair` is set.
 struct ElementwiseOptions {
   bool pair = false;  // Combine the common front of each row, and copy the longer one's tail.
 };
@@ -44,27 +45,51 @@ class Operations {
  public:
   using Two = std::array<Value, 2>;
 
-  // --- Element by element, with NumPy's broadcasting.
+  // --- Element by element. scripts/generate writes this section; do not edit it.
+  // Computes a + b. Integers wrap.
   Value Add(Operand a, Operand b, ElementwiseOptions options = {}) {
-    return Combine("add", a, b, options);
+    return One("add", {a, b}, {{"pair", options.pair}});
   }
+  // Computes a - b. Integers wrap.
   Value Subtract(Operand a, Operand b, ElementwiseOptions options = {}) {
-    return Combine("subtract", a, b, options);
+    return One("subtract", {a, b}, {{"pair", options.pair}});
   }
+  // Computes a * b. Integers wrap.
   Value Multiply(Operand a, Operand b, ElementwiseOptions options = {}) {
-    return Combine("multiply", a, b, options);
+    return One("multiply", {a, b}, {{"pair", options.pair}});
   }
+  // Computes a / b. Integers stay integers and round toward zero, unlike NumPy's / and //. An
+  // integer divisor of zero is DIVIDE_BY_ZERO.
   Value Divide(Operand a, Operand b, DivideOptions options = {}) {
     return One("divide", {a, b}, {{"pair", options.pair}, {"reciprocal", options.reciprocal}});
   }
+  // Takes the lesser of a and b, or NaN if either is NaN. -0 is less than +0.
   Value Minimum(Operand a, Operand b, ElementwiseOptions options = {}) {
-    return Combine("minimum", a, b, options);
+    return One("minimum", {a, b}, {{"pair", options.pair}});
   }
+  // Takes the greater of a and b, or NaN if either is NaN. -0 is less than +0.
   Value Maximum(Operand a, Operand b, ElementwiseOptions options = {}) {
-    return Combine("maximum", a, b, options);
+    return One("maximum", {a, b}, {{"pair", options.pair}});
   }
+  // Takes each element's natural logarithm. Zero gives -inf, and a negative number NaN. The error
+  // is at most 1 ulp.
   Value Log(Operand x) { return One("log", {x}); }
+  // Takes each element's square root. A negative number gives NaN.
   Value Sqrt(Operand x) { return One("sqrt", {x}); }
+  // Counts each integer's set bits. A negative number is read in two's complement.
+  Value CountOnes(Operand x) { return One("count_ones", {x}); }
+  // Counts each integer's clear bits.
+  Value CountZeros(Operand x) { return One("count_zeros", {x}); }
+  // Counts the clear bits above each integer's highest set bit.
+  Value LeadingZeros(Operand x) { return One("leading_zeros", {x}); }
+  // Counts the run of bits after the top bit that equal it, or gives -1 if all do.
+  Value SignRun(Operand x) { return One("sign_run", {x}); }
+  // Finds each integer's lowest set bit, from 0, or gives -1 if it has none.
+  Value FirstOne(Operand x) { return One("first_one", {x}); }
+  // Finds each integer's lowest clear bit, from 0, or gives -1 if it has none.
+  Value FirstZero(Operand x) { return One("first_zero", {x}); }
+  // --- End of the generated section.
+
   Value Cast(Operand x, DType dtype, const CastOptions& options = {}) {
     Attributes attributes = {{"dtype", Name(dtype)}, {"rounding", options.rounding}};
     if (options.saturate) attributes["saturate"] = *options.saturate;
@@ -93,13 +118,7 @@ class Operations {
   // With no axes it reverses them.
   Value Transpose(Operand x, Shape axes = {}) { return One("transpose", {x}, {{"axes", axes}}); }
 
-  // --- The bits of integers.
-  Value CountOnes(Operand x) { return One("count_ones", {x}); }
-  Value CountZeros(Operand x) { return One("count_zeros", {x}); }
-  Value LeadingZeros(Operand x) { return One("leading_zeros", {x}); }
-  Value SignRun(Operand x) { return One("sign_run", {x}); }
-  Value FirstOne(Operand x) { return One("first_one", {x}); }
-  Value FirstZero(Operand x) { return One("first_zero", {x}); }
+  // --- Division by multiplication.
   // The magic, then the shift.
   Two DivisionMagic(Operand divisors) { return Both("division_magic", {divisors}); }
 
@@ -137,9 +156,6 @@ class Operations {
     const auto outputs =
         static_cast<Home*>(this)->Call(op, std::move(inputs), std::move(attributes), 2);
     return {outputs[0], outputs[1]};
-  }
-  Value Combine(const char* op, const Operand& a, const Operand& b, ElementwiseOptions options) {
-    return One(op, {a, b}, {{"pair", options.pair}});
   }
 };
 

@@ -1,6 +1,7 @@
-"""Arithmetic on each element."""
+"""The operations on each element. scripts/generate writes this file; do not edit it."""
 
 from linalgd._attributes import to_flag
+from linalgd._graph import Step
 from linalgd._operands import Operand, to_node, to_nodes
 from linalgd._operations.base import Family, Many, One
 
@@ -9,14 +10,16 @@ class Elementwise(Family[One, Many]):
     def add(
         self, a: Operand, b: Operand, *, pair: bool = False, timeout: float | None = None
     ) -> One:
-        """Computes `a + b`, broadcasting as NumPy does. Integers wrap.
+        """Computes a + b.
+
+        Integers wrap.
 
         Args:
             a: float16, bfloat16, float32, float64 or integers.
-            b: The same dtype: unlike in NumPy, nothing is promoted. A Python scalar or list, on
-                either side, takes the other operand's dtype and must fit it.
-            pair: Do not broadcast. The shapes may differ on the last axis only, and the tail of
-                the longer operand is copied unchanged.
+            b: The same dtype: unlike in NumPy, nothing is promoted. The shapes broadcast. A Python
+                scalar or list, on either side, takes the other operand's dtype and must fit it.
+            pair: Do not broadcast. The shapes may differ on the last axis only, and the tail of the
+                longer operand is copied unchanged.
 
         >>> client.add(np.array([1, 2], np.float32), 0.5)
         array([1.5, 2.5], dtype=float32)
@@ -28,7 +31,16 @@ class Elementwise(Family[One, Many]):
     def subtract(
         self, a: Operand, b: Operand, *, pair: bool = False, timeout: float | None = None
     ) -> One:
-        """Computes `a - b`; otherwise as `add`.
+        """Computes a - b.
+
+        Integers wrap.
+
+        Args:
+            a: float16, bfloat16, float32, float64 or integers.
+            b: The same dtype: unlike in NumPy, nothing is promoted. The shapes broadcast. A Python
+                scalar or list, on either side, takes the other operand's dtype and must fit it.
+            pair: Do not broadcast. The shapes may differ on the last axis only, and the tail of the
+                longer operand is copied unchanged.
 
         >>> client.subtract(8, [1, 2, 4])
         array([7, 6, 4])
@@ -38,7 +50,16 @@ class Elementwise(Family[One, Many]):
     def multiply(
         self, a: Operand, b: Operand, *, pair: bool = False, timeout: float | None = None
     ) -> One:
-        """Computes `a * b`; otherwise as `add`.
+        """Computes a * b.
+
+        Integers wrap.
+
+        Args:
+            a: float16, bfloat16, float32, float64 or integers.
+            b: The same dtype: unlike in NumPy, nothing is promoted. The shapes broadcast. A Python
+                scalar or list, on either side, takes the other operand's dtype and must fit it.
+            pair: Do not broadcast. The shapes may differ on the last axis only, and the tail of the
+                longer operand is copied unchanged.
 
         >>> client.multiply([[1], [2]], [10, 20])
         array([[10, 20],
@@ -55,16 +76,24 @@ class Elementwise(Family[One, Many]):
         reciprocal: bool = False,
         timeout: float | None = None,
     ) -> One:
-        """Computes `a / b`; otherwise as `add`.
+        """Computes a / b.
 
-        **Integers stay integers and truncate toward zero**, unlike both NumPy's `/` and its `//`.
-        A zero integer divisor is DIVIDE_BY_ZERO, with its flat position in `b` as the `index`.
+        Integers stay integers and round toward zero, unlike NumPy's / and //. An integer divisor
+        of zero is DIVIDE_BY_ZERO.
 
-        `reciprocal`, for floats, multiplies by `1 / b` rounded to the dtype, as Ascend's scalar
-        division does. The dtype's largest finite value stands in for `1 / 0`.
+        Args:
+            a: float16, bfloat16, float32, float64 or integers.
+            b: The same dtype: unlike in NumPy, nothing is promoted. The shapes broadcast. A Python
+                scalar or list, on either side, takes the other operand's dtype and must fit it.
+            pair: Do not broadcast. The shapes may differ on the last axis only, and the tail of the
+                longer operand is copied unchanged.
+            reciprocal: For floats, multiply by `1 / b` rounded to the dtype, as Ascend's scalar
+                division does. The dtype's largest finite value stands in for `1 / 0`.
 
-        >>> client.divide([7, -7], 2), client.divide([7, -7], 2.0)
-        (array([ 3, -3]), array([ 3.5, -3.5]))
+        >>> client.divide([7, -7], 2)
+        array([ 3, -3])
+        >>> client.divide([7, -7], 2.0)
+        array([ 3.5, -3.5])
         """
         return self._same_dtype(
             "divide",
@@ -77,9 +106,16 @@ class Elementwise(Family[One, Many]):
     def minimum(
         self, a: Operand, b: Operand, *, pair: bool = False, timeout: float | None = None
     ) -> One:
-        """Takes the lesser of each pair; otherwise as `add`.
+        """Takes the lesser of a and b, or NaN if either is NaN.
 
-        A NaN on either side gives NaN. Unlike in NumPy, -0 is always less than +0.
+        -0 is less than +0.
+
+        Args:
+            a: float16, bfloat16, float32, float64 or integers.
+            b: The same dtype: unlike in NumPy, nothing is promoted. The shapes broadcast. A Python
+                scalar or list, on either side, takes the other operand's dtype and must fit it.
+            pair: Do not broadcast. The shapes may differ on the last axis only, and the tail of the
+                longer operand is copied unchanged.
 
         >>> client.minimum([1, 5, np.nan], 3)
         array([ 1.,  3., nan])
@@ -89,7 +125,16 @@ class Elementwise(Family[One, Many]):
     def maximum(
         self, a: Operand, b: Operand, *, pair: bool = False, timeout: float | None = None
     ) -> One:
-        """Takes the greater of each pair; otherwise as `minimum`.
+        """Takes the greater of a and b, or NaN if either is NaN.
+
+        -0 is less than +0.
+
+        Args:
+            a: float16, bfloat16, float32, float64 or integers.
+            b: The same dtype: unlike in NumPy, nothing is promoted. The shapes broadcast. A Python
+                scalar or list, on either side, takes the other operand's dtype and must fit it.
+            pair: Do not broadcast. The shapes may differ on the last axis only, and the tail of the
+                longer operand is copied unchanged.
 
         >>> client.maximum([-2, 5], 0)
         array([0, 5])
@@ -97,9 +142,13 @@ class Elementwise(Family[One, Many]):
         return self._same_dtype("maximum", to_nodes((a, b)), timeout, pair=to_flag("pair", pair))
 
     def log(self, x: Operand, *, timeout: float | None = None) -> One:
-        """Takes natural logarithms of float16, bfloat16, float32 or float64. A list is float64.
+        """Takes each element's natural logarithm.
 
-        Zero gives -inf and a negative number NaN. Unlike NumPy, it refuses integer arrays.
+        Zero gives -inf, and a negative number NaN. The error is at most 1 ulp.
+
+        Args:
+            x: float16, bfloat16, float32 or float64. A list is float64, but an array of another
+                dtype is refused.
 
         >>> client.log([1, 0])
         array([  0., -inf])
@@ -107,9 +156,93 @@ class Elementwise(Family[One, Many]):
         return self._same_dtype("log", [to_node(x, "float64")], timeout)
 
     def sqrt(self, x: Operand, *, timeout: float | None = None) -> One:
-        """Takes square roots, with the dtypes of `log`. A negative number gives NaN.
+        """Takes each element's square root.
+
+        A negative number gives NaN.
+
+        Args:
+            x: float16, bfloat16, float32 or float64. A list is float64, but an array of another
+                dtype is refused.
 
         >>> client.sqrt([4, 9])
         array([2., 3.])
         """
         return self._same_dtype("sqrt", [to_node(x, "float64")], timeout)
+
+    def count_ones(self, x: Operand, *, timeout: float | None = None) -> One:
+        """Counts each integer's set bits.
+
+        A negative number is read in two's complement. The result is int8.
+
+        Args:
+            x: integers.
+
+        >>> client.count_ones(np.array([0, 6, -1], np.int8))
+        array([0, 2, 8], dtype=int8)
+        """
+        return self._one([Step("count_ones", [to_node(x)], {}, ["int8"])], timeout)
+
+    def count_zeros(self, x: Operand, *, timeout: float | None = None) -> One:
+        """Counts each integer's clear bits.
+
+        The result is int8.
+
+        Args:
+            x: integers.
+
+        >>> client.count_zeros(np.array([0, 6, -1], np.int8))
+        array([8, 6, 0], dtype=int8)
+        """
+        return self._one([Step("count_zeros", [to_node(x)], {}, ["int8"])], timeout)
+
+    def leading_zeros(self, x: Operand, *, timeout: float | None = None) -> One:
+        """Counts the clear bits above each integer's highest set bit.
+
+        The result is int8.
+
+        Args:
+            x: integers.
+
+        >>> client.leading_zeros(np.array([0, 6, -1], np.int8))
+        array([8, 5, 0], dtype=int8)
+        """
+        return self._one([Step("leading_zeros", [to_node(x)], {}, ["int8"])], timeout)
+
+    def sign_run(self, x: Operand, *, timeout: float | None = None) -> One:
+        """Counts the run of bits after the top bit that equal it, or gives -1 if all do.
+
+        The result is int8.
+
+        Args:
+            x: integers.
+
+        >>> client.sign_run(np.array([0, 6, -2], np.int8))
+        array([-1,  4,  6], dtype=int8)
+        """
+        return self._one([Step("sign_run", [to_node(x)], {}, ["int8"])], timeout)
+
+    def first_one(self, x: Operand, *, timeout: float | None = None) -> One:
+        """Finds each integer's lowest set bit, from 0, or gives -1 if it has none.
+
+        The result is int8.
+
+        Args:
+            x: integers.
+
+        >>> client.first_one(np.array([0, 6, -1], np.int8))
+        array([-1,  1,  0], dtype=int8)
+        """
+        return self._one([Step("first_one", [to_node(x)], {}, ["int8"])], timeout)
+
+    def first_zero(self, x: Operand, *, timeout: float | None = None) -> One:
+        """Finds each integer's lowest clear bit, from 0, or gives -1 if it has none.
+
+        The result is int8.
+
+        Args:
+            x: integers.
+
+        >>> client.first_zero(np.array([0, 7, -1], np.int8))
+        array([ 0,  3, -1], dtype=int8)
+        """
+        return self._one([Step("first_zero", [to_node(x)], {}, ["int8"])], timeout)

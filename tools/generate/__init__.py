@@ -1,0 +1,1 @@
+"""Writes the parts of the docs and the SDKs that follow from the catalog: `scripts/generate`."""

@@ -1,0 +1,31 @@
+import difflib
+import sys
+from pathlib import Path
+
+from generate import catalog, cpp_sdk, manual, python_sdk
+
+MANUAL = Path("docs/operations.md")
+CPP_SDK = Path("client/cpp/include/linalgd/operations.h")
+PYTHON_SDK = Path("client/python/src/linalgd/_operations/elementwise.py")
+
+
+def main(check: bool) -> int:
+    with catalog.serve() as (address, operations):
+        texts = {
+            MANUAL: manual.fill(MANUAL.read_text("utf-8"), operations),
+            CPP_SDK: cpp_sdk.fill(CPP_SDK.read_text("utf-8"), operations),
+            PYTHON_SDK: python_sdk.module(operations, address),
+        }
+    stale = {path: text for path, text in texts.items() if path.read_text("utf-8") != text}
+    for path, text in stale.items():
+        if check:
+            old, new = path.read_text("utf-8").splitlines(True), text.splitlines(True)
+            sys.stdout.writelines(difflib.unified_diff(old, new, str(path), str(path)))
+            print(f"{path} is out of date; run scripts/generate")
+        else:
+            path.write_text(text, "utf-8")
+            print(f"wrote {path}")
+    return 1 if check and stale else 0
+
+
+sys.exit(main(check=sys.argv[1:] == ["--check"]))
