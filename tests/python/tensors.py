@@ -1,21 +1,14 @@
-"""Random tensors of every dtype, held as their bits so that NumPy can move any of them."""
+"""Random tensors of every dtype, and the check of a method against its reference."""
 
-import ml_dtypes
 import numpy as np
 
 import linalgd
-from support.checks import assert_same_bits
+from support.cases import Case
+from support.dtypes import DTYPES, dtype_name, numpy_dtype
+from support.random_tensors import random_bits
 
-INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
-FLOATS = ["float16", "bfloat16", "float32", "float64"]
-FLOAT8S = ["float8_e4m3fn", "float8_e5m2", "float8_e8m0fnu"]
-# The dtypes that travel as a linalgd.Tensor, and their widths.
-RAW = {"hifloat8": 1, "float4_e2m1fn_x2": 1, "float4_e1m2_x2": 1, "complex32": 4}
-DTYPES = ["bool", *INTEGERS, *FLOATS, *FLOAT8S, "complex64", *RAW]
-
-
-def numpy_dtype(name):
-    return np.dtype(getattr(ml_dtypes, name, name))
+# The dtypes that travel as a linalgd.Tensor. The references hold them as records.
+RAW = [name for name in DTYPES if numpy_dtype(name).names]
 
 
 def random_shape(rng, least_rank=0):
@@ -32,42 +25,34 @@ def shape_within(rng, shape):
     return tuple(1 if rng.random() < 0.3 else size for size in kept)
 
 
-def random_bits(rng, dtype, shape):
-    """Unsigned integers of the dtype's width. As floats they include NaNs and subnormals."""
-    bits = np.dtype(f"u{RAW.get(dtype) or numpy_dtype(dtype).itemsize}")
-    most = 1 if dtype == "bool" else np.iinfo(bits).max
-    return rng.integers(0, most, shape, bits, endpoint=True)
-
-
-def from_bits(dtype, bits):
-    bits = np.asarray(bits)
-    if dtype in RAW:
-        return linalgd.Tensor(dtype, bits.shape, bits.tobytes())
-    return bits.view(numpy_dtype(dtype))
-
-
 def random_array(rng, dtype, shape):
-    return from_bits(dtype, random_bits(rng, dtype, shape))
+    return random_bits(rng, np.atleast_1d(shape).astype(int).tolist(), dtype).copy()
 
 
-def assert_has_bits(actual, dtype, bits):
-    if dtype in RAW:
-        assert actual == from_bits(dtype, bits)
-    else:
-        assert_same_bits(actual, from_bits(dtype, bits))
+def to_operand(x):
+    name = dtype_name(x.dtype)
+    return linalgd.Tensor(name, x.shape, x.tobytes()) if name in RAW else x
 
 
-def widened(array):
-    with np.errstate(invalid="ignore"):
-        return np.asarray(array).astype(np.float64)
+def from_result(result):
+    if not isinstance(result, linalgd.Tensor):
+        return result
+    return np.frombuffer(result.data, numpy_dtype(result.dtype)).reshape(result.shape)
 
 
-def assert_same_values(actual, expected, inputs=None):
-    """The same bits, except that one NaN is as good as another."""
-    expected = np.asarray(expected)
-    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
-    bits = f"u{actual.itemsize}"
-    both_nan = np.isnan(widened(actual)) & np.isnan(widened(expected))
-    wrong = (actual.view(bits) != expected.view(bits)) & ~both_nan
-    culprits = "" if inputs is None else f" for {inputs[wrong][:5]}"
-    assert not wrong.any(), f"{actual[wrong][:5]} != {expected[wrong][:5]}{culprits}"
+def assert_result(results, op, *inputs, **attributes):
+    """`results` is what a method gave: one tensor, or a tuple of them."""
+    results = results if isinstance(results, tuple) else [results]
+    Case(op, list(inputs), attributes).check([from_result(result) for result in results])
+
+
+def check(client, op, *inputs, **attributes):
+    """Calls the operation's method, holds it to the reference, and returns what it gave."""
+    results = getattr(client, op)(*map(to_operand, inputs), **attributes)
+    assert_result(results, op, *inputs, **attributes)
+    return results
+
+
+def assert_same_tensor(result, x):
+    actual = from_result(result)
+    assert (actual.dtype, actual.shape, actual.tobytes()) == (x.dtype, x.shape, x.tobytes())

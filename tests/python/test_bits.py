@@ -4,17 +4,9 @@ import numpy as np
 import pytest
 
 from python.helpers import raises
-from python.tensors import INTEGERS, random_array, random_shape
-from support.checks import assert_same_bits
-
-FROM_DIGITS = {
-    "count_ones": lambda digits: digits.count("1"),
-    "count_zeros": lambda digits: digits.count("0"),
-    "leading_zeros": lambda digits: len(digits) - len(digits.lstrip("0")),
-    "sign_run": lambda digits: digits[1:].find("1" if digits[0] == "0" else "0"),
-    "first_one": lambda digits: digits[::-1].find("1"),
-    "first_zero": lambda digits: digits[::-1].find("0"),
-}
+from python.tensors import check, random_array, random_shape
+from support.dtypes import INTEGERS
+from support.references.bits import BIT_COUNTS
 
 
 @pytest.mark.parametrize("dtype", INTEGERS)
@@ -23,11 +15,8 @@ def test_counts_and_positions(blocking_client, rng, dtype):
     powers = np.ones(width, dtype) << np.arange(width, dtype=dtype)
     edges = np.concatenate([powers, ~powers, powers - 1, ~(powers - 1)])
     for x in (edges, *(random_array(rng, dtype, random_shape(rng)) for _ in range(8))):
-        digits = [np.binary_repr(number, width) for number in x.ravel().tolist()]
-        job = blocking_client.job()
-        results = job.run(*(getattr(job, op)(x) for op in FROM_DIGITS))
-        for result, read in zip(results, FROM_DIGITS.values(), strict=True):
-            assert_same_bits(result, np.array([*map(read, digits)], np.int8).reshape(x.shape))
+        for op in BIT_COUNTS:
+            check(blocking_client, op, x)
 
 
 @pytest.mark.parametrize("dtype", ["uint32", "uint64"])
@@ -57,7 +46,7 @@ def test_a_divisor_out_of_range_is_refused_with_its_position(client):
 
 
 def test_other_dtypes_are_refused(client):
-    for op in FROM_DIGITS:
+    for op in BIT_COUNTS:
         with raises("BAD_DTYPE", "float64"):
             getattr(client, op)([1.0])
     with raises("BAD_DTYPE", "int32"):

@@ -8,31 +8,28 @@ import pytest
 import linalgd
 from python.helpers import raises
 from python.tensors import (
-    DTYPES,
-    FLOAT8S,
-    FLOATS,
-    INTEGERS,
     RAW,
-    assert_same_values,
-    from_bits,
-    numpy_dtype,
+    assert_same_tensor,
+    check,
     random_array,
     random_shape,
-    widened,
+    to_operand,
 )
 from support.checks import assert_same_bits
+from support.dtypes import DTYPES, FLOAT8S, FLOATS, INTEGERS, numpy_dtype
+from support.references.cast import NIBBLES, ROUNDINGS
+from support.references.expected import Computed, widened
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore:(overflow|invalid value) encountered:RuntimeWarning"
 )
 
 REALS = [dtype for dtype in DTYPES if not dtype.startswith("complex")]
-BYTES = np.arange(256, dtype=np.uint8)
 
 
 def every_code(dtype):
     width = numpy_dtype(dtype).itemsize
-    return from_bits(dtype, np.arange(256**width).astype(f"u{width}"))
+    return np.arange(256**width).astype(f"u{width}").view(numpy_dtype(dtype))
 
 
 def finite_values(codes):
@@ -59,9 +56,11 @@ def sample(rng, dtype):
     return np.concatenate([x, scaled.astype(dtype), np.array([np.inf, -np.inf, 0, -0.0], dtype)])
 
 
-def nibbles(tensor):
-    packed = np.frombuffer(tensor.data, np.uint8)
-    return np.stack([packed & 15, packed >> 4], axis=-1).ravel()
+def assert_same_values(actual, expected, inputs):
+    """For what a library's own `astype` gives, which the reference does not use."""
+    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+    wrong = Computed(expected).wrong(actual)
+    assert not wrong.any(), f"{actual[wrong][:5]} != {expected[wrong][:5]} for {inputs[wrong][:5]}"
 
 
 @pytest.mark.parametrize("source", ["bool", *INTEGERS, *FLOATS, *FLOAT8S])
@@ -88,29 +87,13 @@ def test_to_ml_dtypes_floats(blocking_client, rng, source):
 def test_each_mode_picks_its_neighbour_of_a_float64(blocking_client, target):
     values = finite_values(every_code(target))
     x = around_ties(values, "float64")
-    x = x[abs(x) <= values[-1]]
-    below, above = values[np.searchsorted(values, x, "right") - 1], values[values.searchsorted(x)]
-    inward, outward = np.where(x < 0, above, below), np.where(x < 0, below, above)
-    inward_codes = inward.astype(numpy_dtype(target))
-    inward_is_odd = inward_codes.view(f"u{inward_codes.itemsize}") % 2 == 1
-    past_tie = abs(x) - abs(inward / 2 + outward / 2)
-    for rounding, expected in {
-        "floor": below,
-        "ceil": above,
-        "trunc": inward,
-        "odd": np.where(inward_is_odd, inward, outward),
-        "nearest_away": np.where(past_tie >= 0, outward, inward),
-        "nearest_even": np.where((past_tie > 0) | (past_tie == 0) & inward_is_odd, outward, inward),
-    }.items():
-        signed = np.copysign(expected, x).astype(numpy_dtype(target))
-        assert_same_values(blocking_client.cast(x, target, rounding=rounding), signed, x)
+    for rounding in ROUNDINGS:
+        check(blocking_client, "cast", x, dtype=target, rounding=rounding)
 
 
 @pytest.mark.parametrize("target", ["float16", "bfloat16", "float8_e4m3fn", "float8_e5m2"])
 def test_saturation_clips_and_keeps_nan(blocking_client, rng, target):
-    x, most = sample(rng, "float32"), float(ml_dtypes.finfo(numpy_dtype(target)).max)
-    expected = np.clip(x, -most, most).astype(numpy_dtype(target))
-    assert_same_values(blocking_client.cast(x, target, saturate=True), expected, x)
+    check(blocking_client, "cast", sample(rng, "float32"), dtype=target, saturate=True)
 
 
 @pytest.mark.parametrize("source", FLOATS)
@@ -119,56 +102,33 @@ def test_floats_to_integers(blocking_client, rng, source):
     powers = (np.outer([1, -1], 2.0 ** np.arange(66))).ravel().astype(numpy_dtype(source))
     special = np.array([np.nan, np.inf, -np.inf]).astype(numpy_dtype(source))
     x = np.concatenate([rng.choice(sample(rng, source), 1000), ties, powers, special])
-    modes = {"nearest_even": np.rint, "floor": np.floor, "ceil": np.ceil, "trunc": np.trunc}
-    for rounding, to_whole in modes.items():
-        # As Python's integers, which hold any float exactly.
-        whole = np.nan_to_num(to_whole(widened(x)))
-        whole = np.array([int(number) for number in whole], object)
+    for rounding in ROUNDINGS:
         for target in INTEGERS:
-            limits = np.iinfo(target)
-            saturated = np.clip(whole, limits.min, limits.max).astype(target)
-            low_bits = (whole % 2**64).astype(np.uint64).astype(target)
-            job = blocking_client.job()
-            default, wrapped = job.run(
-                job.cast(x, target, rounding=rounding),
-                job.cast(x, target, rounding=rounding, saturate=False),
-            )
-            assert_same_values(default, saturated, x)
-            assert_same_values(wrapped, np.where(np.isinf(widened(x)), saturated, low_bits), x)
+            check(blocking_client, "cast", x, dtype=target, rounding=rounding)
+            check(blocking_client, "cast", x, dtype=target, rounding=rounding, saturate=False)
 
 
 @pytest.mark.parametrize("source", INTEGERS)
 def test_integers_to_integers(blocking_client, rng, source):
     x = rng.choice(sample(rng, source), 2000)
     for target in INTEGERS:
-        limits = np.iinfo(target)
-        saturated = np.clip(x.astype(object), limits.min, limits.max).astype(target)
-        assert_same_bits(blocking_client.cast(x, target), saturated)
-        assert_same_bits(blocking_client.cast(x, target, saturate=False), x.astype(target))
+        check(blocking_client, "cast", x, dtype=target)
+        check(blocking_client, "cast", x, dtype=target, saturate=False)
 
 
 def test_hifloat8_agrees_with_en_dtypes(blocking_client, rng):
-    values = BYTES.view(en_dtypes.hifloat8).astype(np.float32)
-    assert_same_values(blocking_client.cast(from_bits("hifloat8", BYTES), "float32"), values)
+    values = check(blocking_client, "cast", every_code("hifloat8"), dtype="float32")
     ties = around_ties(np.append(finite_values(values), 49152), "float32")
     for x in (ties, *(sample(rng, source) for source in ("float16", "bfloat16", "float32"))):
-        result = blocking_client.cast(x, "hifloat8", rounding="nearest_away")
-        expected = x.astype(np.float32).astype(en_dtypes.hifloat8).view(np.uint8)
-        assert_same_values(np.frombuffer(result.data, np.uint8), expected, x)
+        check(blocking_client, "cast", x, dtype="hifloat8", rounding="nearest_away")
 
 
-@pytest.mark.parametrize(
-    ("name", "unpacked"),
-    [("float4_e2m1fn_x2", ml_dtypes.float4_e2m1fn), ("float4_e1m2_x2", en_dtypes.float4_e1m2)],
-)
-def test_4_bit_floats_agree_except_that_nan_is_plus_zero(blocking_client, rng, name, unpacked):
-    values = nibbles(from_bits(name, BYTES)).view(unpacked).astype(np.float32)
-    assert_same_bits(blocking_client.cast(from_bits(name, BYTES), "float32"), values)
+@pytest.mark.parametrize("name", NIBBLES)
+def test_4_bit_floats_agree_except_that_nan_is_plus_zero(blocking_client, rng, name):
+    values = check(blocking_client, "cast", every_code(name), dtype="float32")
     ties = around_ties(finite_values(values), "float32").repeat(2)
     for x in (ties, *(sample(rng, source) for source in ("float16", "bfloat16", "float32"))):
-        codes = x.astype(np.float32).astype(unpacked).view(np.uint8)
-        expected = np.where(np.isnan(widened(x)), np.uint8(0), codes)
-        assert_same_values(nibbles(blocking_client.cast(x, name)), expected, x)
+        check(blocking_client, "cast", x, dtype=name)
 
 
 @pytest.mark.parametrize("dtype", [name for name in REALS if "64" not in name])
@@ -176,11 +136,11 @@ def test_a_round_trip_through_float64_changes_nothing(blocking_client, rng, dtyp
     for rounding in ("nearest_even", "nearest_away", "floor", "ceil", "trunc", "odd"):
         x = random_array(rng, dtype, random_shape(rng, least_rank=dtype.endswith("_x2")))
         job = blocking_client.job()
-        back = job.run(job.cast(job.cast(x, "float64"), dtype, rounding=rounding))
+        back = job.run(job.cast(job.cast(to_operand(x), "float64"), dtype, rounding=rounding))
         if dtype in RAW:
-            assert back == x
+            assert_same_tensor(back, x)
         else:
-            assert_same_values(back, x)
+            assert_same_values(back, x, x)
 
 
 def test_every_pair_of_real_dtypes(blocking_client):

@@ -1,34 +1,16 @@
-"""The six binary operations agree with NumPy and ml_dtypes, bit for bit."""
+"""The unary and binary operations agree with their references."""
 
 import ml_dtypes
 import numpy as np
 import pytest
 
 from python.helpers import raises
-from python.tensors import (
-    FLOATS,
-    INTEGERS,
-    assert_same_values,
-    numpy_dtype,
-    random_array,
-    random_shape,
-    shape_within,
-)
+from python.tensors import assert_result, check, random_array, random_shape, shape_within
 from support.checks import assert_same_bits
+from support.dtypes import FLOATS, INTEGERS, numpy_dtype
+from support.references.elementwise import BINARY, UNARY
 
-OPS = ["add", "subtract", "multiply", "divide", "minimum", "maximum"]
-
-
-def reference(op, a, b):
-    with np.errstate(all="ignore"):
-        if a.dtype.kind in "iu" and op == "divide":
-            return (a - np.fmod(a, b)) // b
-        result = getattr(np, op)(a, b)
-        if a.dtype.kind in "iu" or op not in ("minimum", "maximum"):
-            return result
-        # NumPy picks either of two zeros.
-        take_a = np.signbit(a) == (op == "minimum")
-        return np.where(a == b, np.where(take_a, a, b), result)
+OPS = list(BINARY)
 
 
 def random_operand(rng, dtype, shape, divisor=False):
@@ -61,7 +43,7 @@ def test_random_shapes_broadcast_as_in_numpy(blocking_client, rng, dtype):
         shape = random_shape(rng)
         a = random_operand(rng, dtype, shape_within(rng, shape))
         b = random_operand(rng, dtype, shape_within(rng, shape), divisor=op == "divide")
-        assert_same_values(getattr(blocking_client, op)(a, b), reference(op, a, b))
+        check(blocking_client, op, a, b)
 
 
 @pytest.mark.parametrize("dtype", INTEGERS + FLOATS)
@@ -69,15 +51,13 @@ def test_every_pair_of_edge_values_as_tensors_and_as_python_scalars(blocking_cli
     a = edge_values(dtype)
     for op in OPS:
         b = a[1:] if op == "divide" and dtype in INTEGERS else a
-        expected = reference(op, a[:, None], b)
         job = blocking_client.job()
         apply = getattr(job, op)
         rows = [apply(scalar, b) for scalar in a.tolist()]
         columns = [apply(a, scalar) for scalar in b.tolist()]
         table, *lines = job.run(apply(a[:, None], b), *rows, *columns)
-        assert_same_values(table, expected)
-        assert_same_values(np.stack(lines[: len(a)]), expected)
-        assert_same_values(np.stack(lines[len(a) :], axis=1), expected)
+        for result in (table, np.stack(lines[: len(a)]), np.stack(lines[len(a) :], axis=1)):
+            assert_result(result, op, a[:, None], b)
 
 
 @pytest.mark.parametrize("dtype", INTEGERS)
@@ -86,7 +66,7 @@ def test_division_by_a_scalar_is_exact(blocking_client, rng, dtype):
     divisors = random_array(rng, dtype, 60) >> rng.integers(0, 8 * a.itemsize, 60).astype(dtype)
     divisors = divisors[divisors != 0]
     quotients = job.run(*(job.divide(a, divisor) for divisor in divisors))
-    assert_same_bits(np.stack(quotients), reference("divide", a, divisors[:, None]))
+    assert_result(np.stack(quotients), "divide", a, divisors[:, None])
 
 
 @pytest.mark.parametrize("dtype", ["int8", "uint32", "int64", *FLOATS])
@@ -95,28 +75,45 @@ def test_pairs_copy_the_longer_operands_tail(blocking_client, rng, dtype):
         rows, (p, q) = random_shape(rng)[:2], rng.choice([0, 1, 2, 33, 70], 2)
         a = random_operand(rng, dtype, (*rows, p))
         b = random_operand(rng, dtype, (*rows, q), divisor=op == "divide")
-        result, both = getattr(blocking_client, op)(a, b, pair=True), min(p, q)
-        assert_same_values(result[..., :both], reference(op, a[..., :both], b[..., :both]))
+        result, both = check(blocking_client, op, a, b, pair=True), min(p, q)
         assert_same_bits(result[..., both:], (a if p > q else b)[..., both:])
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
 def test_the_reciprocal_is_rounded_before_it_multiplies(blocking_client, rng, dtype):
     a = np.concatenate([edge_values(dtype), random_operand(rng, dtype, 60)])
-    with np.errstate(all="ignore"):
-        inverse = np.where(a == 0, ml_dtypes.finfo(a.dtype).max, np.ones_like(a) / a)
-    expected = reference("multiply", a[:, None], inverse)
-    assert_same_values(blocking_client.divide(a[:, None], a, reciprocal=True), expected)
-    for column in (0, 2):
-        by_scalar = blocking_client.divide(a, a[column], reciprocal=True)
-        assert_same_values(by_scalar, expected[:, column])
+    for operands in [(a[:, None], a), (a, a[0]), (a, a[2])]:
+        check(blocking_client, "divide", *operands, reciprocal=True)
 
 
 def test_tensors_large_enough_for_threads_and_chunks(blocking_client, rng):
     a = random_operand(rng, "float32", (701, 1003))
     handle = blocking_client.put(a)
     for b in (a[0], a[:, :1], a[0, 0], a[::-1]):
-        assert_same_values(blocking_client.subtract(b, handle), reference("subtract", b, a))
+        assert_result(blocking_client.subtract(b, handle), "subtract", b, a)
+
+
+@pytest.mark.parametrize("op", UNARY)
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_a_function_of_edge_values_and_of_every_magnitude(blocking_client, rng, op, dtype):
+    near_one = 1 + rng.normal(size=2000) * 2.0 ** rng.integers(-40, 0, 2000)
+    moderate = rng.normal(size=4000) * 2.0 ** rng.integers(-12, 12, 4000)
+    numbers = np.concatenate([near_one, moderate]).astype(numpy_dtype(dtype))
+    x = np.concatenate([edge_values(dtype), numbers, random_array(rng, dtype, 30_001)])
+    check(blocking_client, op, x)
+
+
+@pytest.mark.parametrize("op", UNARY)
+def test_a_function_keeps_any_shape(blocking_client, rng, op):
+    for _ in range(20):
+        check(blocking_client, op, rng.uniform(1, 9, random_shape(rng)))
+
+
+@pytest.mark.parametrize("op", UNARY)
+def test_a_function_takes_integers_in_a_list_but_not_in_an_array(client, op):
+    assert_result(getattr(client, op)([1, 2]), op, [1.0, 2.0])
+    with raises("BAD_DTYPE", "int32"):
+        getattr(client, op)(np.ones(2, "int32"))
 
 
 @pytest.mark.parametrize("op", OPS)

@@ -7,8 +7,11 @@ import pytest
 
 import linalgd
 from python.helpers import raises
-from python.tensors import DTYPES, RAW, numpy_dtype
+from python.tensors import RAW
 from support.checks import assert_same_bits
+from support.dtypes import DTYPES, numpy_dtype
+from support.references.bits import BIT_COUNTS
+from support.references.elementwise import BINARY, UNARY
 
 
 @pytest.mark.parametrize("dtype", ["int8", "uint64", "float16", "bfloat16"])
@@ -24,12 +27,10 @@ def test_on_either_side_of_an_array_a_handle_or_a_value(client, dtype):
 
 def test_every_output_of_every_operation_knows_its_dtype(blocking_client):
     x, words = np.array([[4, 1], [1, 3]], "float32"), np.array([3, 5], "uint32")
-    binary = ("add", "subtract", "multiply", "divide", "minimum", "maximum")
-    counts = ("count_ones", "count_zeros", "leading_zeros", "sign_run", "first_one", "first_zero")
     calls = {
-        **dict.fromkeys((*binary, "interleave", "deinterleave"), ((2 * x).tolist(), x)),
-        **dict.fromkeys((*counts, "division_magic"), (words,)),
-        **dict.fromkeys(("broadcast_lane", "transpose", "diagonal", "log", "sqrt"), (x,)),
+        **dict.fromkeys((*BINARY, "interleave", "deinterleave"), ((2 * x).tolist(), x)),
+        **dict.fromkeys((*BIT_COUNTS, "division_magic"), (words,)),
+        **dict.fromkeys(("broadcast_lane", "transpose", "diagonal", *UNARY), (x,)),
         "solve_triangular": (x, [1, 1]),
         "argmin": (x, None, {"values": True, "index_dtype": "uint16"}),
         "argmax": (x,),

@@ -5,19 +5,10 @@ import itertools
 import numpy as np
 import pytest
 
-import linalgd
 from python.helpers import raises
-from python.tensors import DTYPES, assert_has_bits, from_bits, random_bits
+from python.tensors import assert_result, check, random_array
 from support.checks import assert_same_bits
-
-
-def assert_multiplies(a, b, product):
-    """Within the bound that holds for any order of summation."""
-    wide_a, wide_b = a.astype(np.float64), b.astype(np.float64)
-    expected = wide_a @ wide_b
-    assert (product.dtype, product.shape) == (a.dtype, expected.shape)
-    bound = a.shape[-1] * np.finfo(a.dtype).eps * (abs(wide_a) @ abs(wide_b))
-    assert (abs(product - expected) <= bound).all()
+from support.dtypes import DTYPES
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
@@ -35,7 +26,7 @@ def test_matrices_and_vectors_of_any_size(blocking_client, rng, dtype):
             )
         )
         for (x, y, _, _), product in zip(cases, products, strict=True):
-            assert_multiplies(x, y, product)
+            assert_result(product, "matmul", x, y)
 
 
 def test_nan_and_infinity_spread_as_in_numpy(client):
@@ -58,11 +49,9 @@ def test_bad_products_are_refused(client):
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_diagonals(blocking_client, rng, dtype):
     for shape in [(0, 0), (1, 1), (3, 5), (5, 3), (0, 2), (40, 40)]:
-        x = random_bits(rng, dtype, shape)
-        assert_has_bits(blocking_client.diagonal(from_bits(dtype, x)), dtype, np.diag(x))
-        for lower in (True, False) if shape[0] == shape[1] else ():
-            packed = from_bits(dtype, linalgd.pack(x, lower=lower))
-            assert_has_bits(blocking_client.diagonal(packed, lower=lower), dtype, np.diag(x))
+        check(blocking_client, "diagonal", random_array(rng, dtype, shape))
+    for n, lower in itertools.product([0, 1, 40], [True, False]):
+        check(blocking_client, "diagonal", random_array(rng, dtype, n * (n + 1) // 2), lower=lower)
 
 
 def test_only_a_packed_diagonal_needs_its_triangle(client):

@@ -6,25 +6,20 @@ import pytest
 import linalgd
 from python.helpers import MIB, raises
 from python.tensors import (
-    DTYPES,
-    assert_has_bits,
-    from_bits,
-    random_bits,
+    assert_result,
+    assert_same_tensor,
+    check,
+    random_array,
     random_shape,
     shape_within,
+    to_operand,
 )
 from support.checks import memory_bytes
+from support.dtypes import DTYPES
 
 ROUNDS = 8
 
 every_dtype = pytest.mark.parametrize("dtype", DTYPES)
-
-
-def random_span(rng, shape):
-    """An axis, which may be negative, a span of it, and NumPy's index for that."""
-    axis = int(rng.integers(-len(shape), len(shape)))
-    start, stop = sorted(rng.integers(0, shape[axis] + 1, 2))
-    return axis, start, stop, (slice(None),) * (axis % len(shape)) + (slice(start, stop),)
 
 
 def test_the_dtypes_tested_are_all_that_the_server_has(blocking_client):
@@ -37,80 +32,71 @@ def test_the_dtypes_tested_are_all_that_the_server_has(blocking_client):
 def test_fills(blocking_client, rng, dtype):
     for _ in range(ROUNDS):
         shape = random_shape(rng)
-        scalar, x = random_bits(rng, dtype, ()), random_bits(rng, dtype, shape)
-        mask = np.asarray(rng.random(shape_within(rng, shape)) < 0.5)
-        value = random_bits(rng, dtype, shape_within(rng, shape))
-        operands = from_bits(dtype, x), mask, from_bits(dtype, value)
-        job = blocking_client.job()
-        filled, merged, zeroed = job.run(
-            job.fill(from_bits(dtype, scalar), shape),
-            job.masked_fill(*operands),
-            job.masked_fill(*operands, mode="zero"),
-        )
-        assert_has_bits(filled, dtype, np.full(shape, scalar))
-        assert_has_bits(merged, dtype, np.where(mask, value, x))
-        assert_has_bits(zeroed, dtype, np.where(mask, value, np.zeros_like(x)))
+        check(blocking_client, "fill", random_array(rng, dtype, ()), shape=shape)
+        x = random_array(rng, dtype, shape)
+        mask = random_array(rng, "bool", shape_within(rng, shape))
+        value = random_array(rng, dtype, shape_within(rng, shape))
+        check(blocking_client, "masked_fill", x, mask, value)
+        check(blocking_client, "masked_fill", x, mask, value, mode="zero")
 
 
 @every_dtype
 def test_lanes(blocking_client, rng, dtype):
     for _ in range(ROUNDS):
-        x = random_bits(rng, dtype, (*random_shape(rng)[:2], rng.choice([1, 2, 31, 130])))
-        job, operand = blocking_client.job(), from_bits(dtype, x)
-        first, last = job.run(job.broadcast_lane(operand), job.broadcast_lane(operand, "highest"))
-        assert_has_bits(first, dtype, np.broadcast_to(x[..., :1], x.shape))
-        assert_has_bits(last, dtype, np.broadcast_to(x[..., -1:], x.shape))
+        x = random_array(rng, dtype, (*random_shape(rng)[:2], rng.choice([1, 2, 31, 130])))
+        check(blocking_client, "broadcast_lane", x)
+        check(blocking_client, "broadcast_lane", x, lane="highest")
 
 
 @every_dtype
 def test_interleaving_and_back(blocking_client, rng, dtype):
     for _ in range(ROUNDS):
         shape = random_shape(rng, least_rank=1)
-        a, b = random_bits(rng, dtype, shape), random_bits(rng, dtype, shape)
+        a, b = random_array(rng, dtype, shape), random_array(rng, dtype, shape)
         job = blocking_client.job()
-        halves = job.interleave(from_bits(dtype, a), from_bits(dtype, b))
-        results = job.run(*halves, *job.deinterleave(*halves))
-        zipped = np.stack([a, b], axis=-1).reshape(*shape[:-1], 2 * shape[-1])
-        for result, expected in zip(results, [*np.split(zipped, 2, axis=-1), a, b], strict=True):
-            assert_has_bits(result, dtype, expected)
+        halves = job.interleave(to_operand(a), to_operand(b))
+        first, second, even, odd = job.run(*halves, *job.deinterleave(*halves))
+        assert_result((first, second), "interleave", a, b)
+        assert_same_tensor(even, a)
+        assert_same_tensor(odd, b)
 
 
 @every_dtype
 def test_slices_and_updates(blocking_client, rng, dtype):
     for _ in range(ROUNDS):
-        x = random_bits(rng, dtype, random_shape(rng, least_rank=1))
-        axis, start, stop, span = random_span(rng, x.shape)
-        expected = x.copy()
-        expected[span] = update = random_bits(rng, dtype, x[span].shape)
-        job, operand = blocking_client.job(), from_bits(dtype, x)
+        x = random_array(rng, dtype, random_shape(rng, least_rank=1))
+        axis = int(rng.integers(-x.ndim, x.ndim))
+        start, stop = sorted(rng.integers(0, x.shape[axis] + 1, 2))
+        update = random_array(rng, dtype, x.take(range(start, stop), axis).shape)
+        job, operand = blocking_client.job(), to_operand(x)
         part = job.slice(operand, start, stop, axis)
-        updated = job.update_slice(operand, from_bits(dtype, update), start, axis)
-        results = job.run(part, updated, job.update_slice(updated, part, start, axis))
-        for result, bits in zip(results, [x[span], expected, x], strict=True):
-            assert_has_bits(result, dtype, bits)
+        updated = job.update_slice(operand, to_operand(update), start, axis)
+        part, updated, back = job.run(part, updated, job.update_slice(updated, part, start, axis))
+        assert_result(part, "slice", x, start=start, stop=stop, axis=axis)
+        assert_result(updated, "update_slice", x, update, start=start, axis=axis)
+        assert_same_tensor(back, x)
 
 
 @every_dtype
 def test_transposing_and_reshaping_and_back(blocking_client, rng, dtype):
     for _ in range(ROUNDS):
-        x = random_bits(rng, dtype, random_shape(rng))
-        axes, job, operand = rng.permutation(x.ndim), blocking_client.job(), from_bits(dtype, x)
-        permuted = job.transpose(operand, axes - x.ndim * rng.integers(0, 2, x.ndim))
+        x = random_array(rng, dtype, random_shape(rng))
+        check(blocking_client, "transpose", x)
+        axes, job = rng.permutation(x.ndim), blocking_client.job()
+        permuted = job.transpose(to_operand(x), axes - x.ndim * rng.integers(0, 2, x.ndim))
         flat = job.reshape(permuted, -1)
         back = job.transpose(job.reshape(flat, x.transpose(axes).shape), np.argsort(axes))
-        results = job.run(job.transpose(operand), permuted, flat, back)
-        expected = [x.T, x.transpose(axes), x.transpose(axes).ravel(), x]
-        for result, bits in zip(results, expected, strict=True):
-            assert_has_bits(result, dtype, bits)
+        permuted, flat, back = job.run(permuted, flat, back)
+        assert_result(permuted, "transpose", x, axes=axes.tolist())
+        assert_result(flat, "reshape", x.transpose(axes), shape=-1)
+        assert_same_tensor(back, x)
 
 
 @pytest.mark.parametrize("dtype", ["hifloat8", "complex32"])
 def test_tensors_large_enough_for_threads_and_chunks(blocking_client, rng, dtype):
-    x = random_bits(rng, dtype, (1031, 1033))
-    job, operand = blocking_client.job(), from_bits(dtype, x)
-    transposed, even, _ = job.run(job.transpose(operand), *job.deinterleave(operand, operand))
-    assert_has_bits(transposed, dtype, x.T)
-    assert_has_bits(even, dtype, np.hstack([x, x])[:, ::2])
+    x = random_array(rng, dtype, (1031, 1033))
+    check(blocking_client, "transpose", x)
+    check(blocking_client, "deinterleave", x, x)
 
 
 def test_an_update_leaves_the_resident_tensor_as_it_was(client):

@@ -2,48 +2,19 @@
 
 import numpy as np
 import pytest
-from scipy.spatial.distance import cdist
 
 from python.helpers import in_company, raises
-from python.tensors import numpy_dtype, widened
+from python.tensors import check
 from support.checks import assert_same_bits
-
-EPS = np.finfo(np.float32).eps
+from support.dtypes import numpy_dtype
 
 every_metric = pytest.mark.parametrize("metric", ["l2", "inner_product", "cosine"])
 every_dtype = pytest.mark.parametrize("dtype", ["float32", "float16", "bfloat16"])
 
 
-def brute_force(queries, points, metric):
-    """Returns every score, and how far summing in float32 may move each."""
-    queries, points = widened(queries), widened(points)
-    rounding = (queries.shape[1] + 4) * EPS
-    if metric == "l2":
-        scores = cdist(queries, points, "sqeuclidean")
-        return scores, rounding * scores
-    if metric == "cosine":
-        queries, points = (
-            x / np.linalg.norm(x, axis=1, keepdims=True).clip(1e-300) for x in (queries, points)
-        )
-    return queries @ points.T, rounding * (abs(queries) @ abs(points).T)
-
-
 def assert_nearest(client, queries, points, k, metric):
-    indices, scores = client.nearest(queries, points, k, metric=metric)
-    assert (indices.dtype, scores.dtype) == (np.int64, np.float32)
-    assert indices.shape == scores.shape == (len(queries), k)
-    exact, slack = brute_force(queries, points, metric)
-    sign = 1 if metric == "l2" else -1
-    best = np.argsort(sign * exact, axis=1, kind="stable")[:, :k]
-
-    def at(table, columns):
-        return np.take_along_axis(table, columns, axis=1)
-
-    assert (abs(scores - at(exact, indices)) <= at(slack, indices)).all()
-    # Another point may stand in for the true one only if rounding cannot tell them apart.
-    assert (abs(at(exact, indices) - at(exact, best)) <= at(slack, indices) + at(slack, best)).all()
-    steps = np.diff(sign * scores)
-    assert ((steps > 0) | (steps == 0) & (np.diff(indices) > 0)).all()
+    indices, scores = check(client, "nearest", queries, points, k=k, metric=metric)
+    assert (np.diff(scores if metric == "l2" else -scores) >= 0).all()
     return indices, scores
 
 

@@ -10,7 +10,9 @@ import scipy.linalg
 
 import linalgd
 from python.helpers import raises
+from python.tensors import assert_result, check
 from support.checks import assert_same_bits, assert_solves
+from support.random_cases import GENERATORS
 from support.server import ROOT
 from support.triangles import VARIANTS, poison_unused, variant_name, well_conditioned
 
@@ -116,14 +118,9 @@ def test_extremes_agree_with_numpy(client, rng, op, dtype):
     x = rng.integers(0, 20, (4, 5, 33)).astype(dtype)
     if x.dtype.kind not in "iu":
         x[1, 2, [3, 9]] = np.nan
-    reference = getattr(np, op)
-    exact = x.astype(np.float64)
-    assert_same_bits(getattr(client, op)(x), reference(exact, axis=-1))
+    check(client, op, x)
     for axis in (0, 1, -2, 2):
-        indices, values = getattr(client, op)(x, axis, values=True)
-        assert_same_bits(indices, reference(exact, axis))
-        picked = np.take_along_axis(x, np.expand_dims(indices, axis), axis)
-        assert_same_bits(values, picked.squeeze(axis))
+        assert_result(getattr(client, op)(x, axis, values=True), op, x, axis=axis, values=True)
 
 
 def test_axis_none_flattens(client, rng):
@@ -180,3 +177,10 @@ def test_every_operation_of_the_server_is_a_method_with_its_keywords(client):
         for owner in (linalgd.Client, linalgd.Job, linalgd.aio.Client, linalgd.aio.Job):
             parameters = inspect.signature(getattr(owner, operation.name)).parameters
             assert {attribute.name for attribute in operation.attributes} <= set(parameters)
+
+
+def test_every_method_agrees_with_its_reference_in_every_dtype(blocking_client, rng):
+    for operation in blocking_client.info().operations:
+        for dtype in operation.support["cpu"]:
+            case = GENERATORS[operation.name](rng, operation.name, dtype)
+            check(blocking_client, case.op, *case.inputs, **case.attributes)
