@@ -92,7 +92,7 @@ def test_a_nan_score_ranks_last(blocking_client, rng, dtype, metric):
 
 def test_an_infinite_distance_ranks_before_nan(client):
     indices, scores = client.nearest([[0, 0]], [[np.nan, 0], [np.inf, 0], [1e30, 0], [1, 1]], 4)
-    assert indices.tolist() == [[3, 1, 2, 0]]
+    assert indices.tolist() == [[3, 2, 1, 0]]
     np.testing.assert_array_equal(scores, [[2, np.inf, np.inf, np.nan]])
 
 

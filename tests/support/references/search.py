@@ -60,6 +60,8 @@ def nearest(queries, points, k=1, metric="l2"):
         (x == x.round().clip(-99, 99)).all() for x in (queries, points)
     )
     slack = 0 if exact else terms * eps("float64") * sizes
+    if metric == "cosine":
+        slack = slack + 2.0**-45  # It ranks cosines rounded to a multiple of twice this.
     ranking = Ranking(scores if metric == "l2" else -scores, slack, k)
     scores, sizes = (np.take_along_axis(x, ranking.value, 1) for x in (scores, sizes))
     return ranking, Within(scores, terms * (eps("float32") * sizes + least("float32")), "float32")
