@@ -17,7 +17,6 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
-set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 # -O3 makes the build slower and nothing faster: the hot loops are vectorised by hand.
@@ -26,8 +25,9 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 include(GNUInstallDirs)
 include_directories(${PROJECT_SOURCE_DIR})
 # Results must not depend on where the compiler chooses to fuse a multiply and an add.
-add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off
-  -fno-semantic-interposition $<$<BOOL:${LINALGD_WERROR}>:-Werror>)
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off)
+# Programs and libraries alike, so that they can share precompiled headers.
+add_compile_options(-fPIC -fno-semantic-interposition $<$<BOOL:${LINALGD_WERROR}>:-Werror>)
 if(LINALGD_SANITIZE)
   add_compile_options(-fsanitize=${LINALGD_SANITIZE} -fno-sanitize-recover=all
     -fno-omit-frame-pointer)
@@ -41,13 +41,28 @@ find_package(OpenSSL REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(openblas REQUIRED IMPORTED_TARGET openblas)
 
-# Much of the build's time goes on these headers. clang-tidy runs without them, so a missing include
-# is still found.
-function(linalgd_precompile target)
-  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
-    target_precompile_headers(${target} PRIVATE <algorithm> <functional> <map> <mutex> <random>
-      <thread> <absl/status/statusor.h> <absl/strings/str_cat.h> ${ARGN})
+# Much of the build's time goes on a few libraries' headers. Each set of them is compiled once.
+# clang-tidy runs without them, so a missing include is still found. Any arguments after the set's
+# name are the libraries that its headers belong to.
+set(base_headers <algorithm> <deque> <filesystem> <functional> <map> <mutex> <random> <thread>
+  <unordered_map> <variant> <absl/status/statusor.h> <absl/strings/str_cat.h>)
+set(grpc_headers ${base_headers} <grpcpp/grpcpp.h> <google/protobuf/message.h>)
+set(gtest_headers ${base_headers} <future> <gtest/gtest.h>)
+function(linalgd_precompile target set)
+  if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    return()
   endif()
+  if(NOT TARGET ${set}_headers)
+    file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/${set}_headers.cc CONTENT "")
+    add_library(${set}_headers OBJECT ${PROJECT_BINARY_DIR}/${set}_headers.cc)
+    target_link_libraries(${set}_headers PRIVATE absl::statusor ${ARGN})
+    target_precompile_headers(${set}_headers PRIVATE ${${set}_headers})
+  endif()
+  target_link_libraries(${target} PRIVATE ${ARGN})  # Their flags must be the same.
+  if(LINALGD_SANITIZE AND set STREQUAL "grpc")  # Optimising it takes longer than it saves.
+    target_compile_options(${target} PRIVATE -Og)
+  endif()
+  target_precompile_headers(${target} REUSE_FROM ${set}_headers)
 endfunction()
 
 add_subdirectory(core)

@@ -34,7 +34,7 @@ COPY --from=ascend-build /out/ /usr/local/
 COPY deploy/healthcheck /usr/local/bin/linalgd-healthcheck
 RUN ldconfig && linalgd --version && linalgctl --version
 # CANN writes its logs under HOME.
-ENV LINALGD_LISTEN=0.0.0.0:50051 LINALGD_HTTP_LISTEN=0.0.0.0:9464 LINALGD_DEVICE=ascend HOME=/tmp
+ENV LINALGD_LISTEN=:50051 LINALGD_HTTP_LISTEN=:9464 LINALGD_DEVICE=ascend HOME=/tmp
 USER 65532:65532
 EXPOSE 50051 9464
 HEALTHCHECK --interval=10s --timeout=3s --start-period=60s CMD ["linalgd-healthcheck"]
@@ -44,13 +44,13 @@ FROM ${DEBIAN_IMAGE} AS cpu
 RUN apt-get update \
  && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends \
       libcpp-httplib0.11 libgrpc++1.51 libhwy1 libopenblas0-pthread libprometheus-cpp-core1.0 \
-      libspdlog1.10 \
+      libspdlog1.10 libtcmalloc-minimal4 \
  && apt-get clean && rm -rf /var/lib/apt/lists/*
 COPY --from=cpu-build /out/bin/ /usr/local/bin/
 COPY deploy/healthcheck /usr/local/bin/linalgd-healthcheck
 # A library missing from the list above fails the build here.
 RUN linalgd --version && linalgctl --version
-ENV LINALGD_LISTEN=0.0.0.0:50051 LINALGD_HTTP_LISTEN=0.0.0.0:9464
+ENV LINALGD_LISTEN=:50051 LINALGD_HTTP_LISTEN=:9464
 USER 65532:65532
 EXPOSE 50051 9464
 HEALTHCHECK --interval=10s --timeout=3s --start-period=60s CMD ["linalgd-healthcheck"]

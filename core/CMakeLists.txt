@@ -1,6 +1,9 @@
 add_library(linalgd_core STATIC
-  bytes.cc dtype.cc elements.cc error.cc float_format.cc job.cc npy.cc status.cc strided.cc tensor.cc)
-target_link_libraries(linalgd_core PUBLIC absl::cord absl::status absl::statusor absl::strings absl::time)
+  bytes.cc dtype.cc elements.cc error.cc float_format.cc job.cc npy.cc status.cc strided.cc tensor.cc
+  timer.cc)
+target_link_libraries(linalgd_core PUBLIC absl::cord absl::status absl::statusor absl::strings absl::time
+  Threads::Threads)
+linalgd_precompile(linalgd_core base)
 
 # The SDK's header uses these. They name no Abseil type and include each other as siblings, so
 # they work wherever they are installed.

@@ -17,24 +17,13 @@ DType PartType(DType dtype) {
   return dtype == DType::kComplex64 ? DType::kFloat32 : dtype;
 }
 
-std::optional<uint64_t> Narrow(double value, const FloatFormat& format) {
-  const uint64_t sign = std::signbit(value) ? format.sign() : 0;
-  if (std::isnan(value)) return format.nan;
-  if (std::isinf(value)) return sign | format.infinity();
-  const int exponent = std::max(std::ilogb(value), format.min_exponent);
-  const double units = std::nearbyint(std::ldexp(std::abs(value), format.mantissa_bits - exponent));
-  // The units include the leading one, which carries into the exponent field.
-  const uint64_t magnitude =
-      (static_cast<uint64_t>(exponent - format.min_exponent) << format.mantissa_bits) +
-      static_cast<uint64_t>(units);
-  if (magnitude >= format.infinity()) return std::nullopt;
-  return sign | magnitude;
-}
-
 std::optional<uint64_t> BitsFor(DType part, Number number) {
   if (HoldsDoubles(part) != std::holds_alternative<double>(number)) return std::nullopt;
   if (const auto* real = std::get_if<double>(&number)) {
-    return part == DType::kFloat64 ? std::bit_cast<uint64_t>(*real) : Narrow(*real, FormatOf(part));
+    const FloatFormat& format = FormatOf(part);
+    const uint64_t code = format.Nearest(*real);
+    const bool overflows = std::isfinite(*real) && (code & ~format.sign()) == format.infinity();
+    return overflows ? std::nullopt : std::optional(code);
   }
   const bool is_signed = KindOf(part) == DTypeKind::kSigned;
   const int value_bits = part == DType::kBool ? 1 : 8 * ElementBytes(part) - (is_signed ? 1 : 0);

@@ -57,6 +57,13 @@ const char* Name(Code code);      // "INVALID_ARGUMENT"
 Code CodeOf(Reason reason);
 std::optional<Reason> ParseReason(std::string_view name);
 
+// What a client suspects when it cannot reach a server.
+enum class Cause : uint8_t {
+  kUnknown,  // Most likely no server is running there.
+  kTls,
+  kProxy,
+};
+
 struct Error : std::exception {
   Error(Reason why, std::string text) : reason(why), message(std::move(text)) {}
 
@@ -68,6 +75,7 @@ struct Error : std::exception {
   std::optional<int> step;           // The step at fault, from 0.
   std::optional<int64_t> index;      // Of the first bad pivot or divisor.
   std::vector<std::string> missing;  // For kTensorMissing, ids and preloaded names.
+  Cause cause = Cause::kUnknown;     // For kUnreachable.
 };
 
 }  // namespace linalgd

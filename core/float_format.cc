@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cmath>
 #include <limits>
 #include <numeric>
 
@@ -73,6 +74,19 @@ double FloatFormat::ValueOf(uint64_t code) const {
   const int64_t binade = static_cast<int64_t>(magnitude >> mantissa_bits) - (is_scale ? 0 : 1);
   if (binade >= 0) return unit * Normal(min_exponent + binade, magnitude, mantissa_bits);
   return unit * static_cast<double>(magnitude) * PowerOfTwo(min_exponent - mantissa_bits);
+}
+
+uint64_t FloatFormat::Nearest(double value) const {
+  if (bits == 64) return std::bit_cast<uint64_t>(value);
+  if (std::isnan(value)) return nan;
+  const uint64_t sign_bit = std::signbit(value) ? sign() : 0;
+  if (std::isinf(value)) return sign_bit | infinity();
+  const int exponent = std::max(std::ilogb(value), min_exponent);
+  const double units = std::nearbyint(std::abs(value) * PowerOfTwo(mantissa_bits - exponent));
+  // The units include the leading one, which carries into the exponent field.
+  const uint64_t magnitude = (static_cast<uint64_t>(exponent - min_exponent) << mantissa_bits) +
+                             static_cast<uint64_t>(units);
+  return sign_bit | std::min(magnitude, infinity());
 }
 
 bool IsFloat(DType dtype) {

@@ -34,6 +34,9 @@ struct FloatFormat {
 
   uint64_t CodeOf(uint64_t rank) const;  // Up to `largest` + 1.
   double ValueOf(uint64_t code) const;
+  // The code of the nearest value, with ties to even and overflow to infinity. The format must have
+  // 16 bits or more.
+  uint64_t Nearest(double value) const;
 };
 
 bool IsFloat(DType dtype);                 // Of any width, and not complex.

@@ -29,6 +29,15 @@ struct DeviceSupport {
   std::vector<DType> dtypes;  // Of the operation's first input.
 };
 
+// What rank an input has, for clients whose data does not say: one row of text may be a vector or a
+// matrix. The numbers are those of the wire's InputRank.
+enum class InputRank : uint8_t {
+  kAny,
+  kMatrix,
+  kSame,       // It has the rank of the other inputs.
+  kBroadcast,  // It is aligned with the other inputs on the right, as in NumPy.
+};
+
 struct OperationInfo {
   std::string name;
   std::string summary;
@@ -36,6 +45,7 @@ struct OperationInfo {
   std::vector<std::string> outputs;  // One named as a flag is made only when that is set.
   std::vector<AttributeInfo> attributes;
   std::vector<DeviceSupport> support;
+  std::vector<InputRank> input_ranks;  // One for each input, or none if any rank will do.
 };
 
 struct ServerInfo {

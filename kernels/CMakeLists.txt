@@ -1,12 +1,11 @@
 add_library(linalgd_ops STATIC
-  ops/arg_extreme.cc ops/bits.cc ops/cast.cc ops/catalog.cc ops/elementwise.cc ops/fills.cc
-  ops/interleave.cc ops/matrix.cc ops/nearest.cc ops/op.cc ops/shaping.cc ops/solve.cc ops/sum.cc
-  ops/walk.cc
-  ops/proofs/arg_extreme.cc ops/proofs/bits.cc ops/proofs/cast.cc ops/proofs/cast_definition.cc
-  ops/proofs/elementwise.cc ops/proofs/matrix.cc ops/proofs/movement.cc ops/proofs/nearest.cc
-  ops/proofs/numbers.cc ops/proofs/solve.cc ops/proofs/sum.cc)
+  ops/bits/bits.cc ops/cast/cast.cc ops/cast/neighbours.cc ops/catalog.cc ops/elementwise/binary.cc
+  ops/elementwise/unary.cc ops/factor/cholesky.cc ops/movement/diagonal.cc ops/movement/fills.cc
+  ops/movement/interleave.cc ops/movement/movement.cc ops/movement/shaping.cc ops/op.cc
+  ops/product/matmul.cc ops/reduce/sum.cc ops/search/arg_extreme.cc ops/search/nearest.cc
+  ops/solve/solve.cc ops/solve/triangle.cc ops/strided_loop.cc ops/values.cc)
 target_link_libraries(linalgd_ops PUBLIC linalgd_core PRIVATE absl::int128)
-linalgd_precompile(linalgd_ops)
+linalgd_precompile(linalgd_ops base)
 
 # Highway compiles each kernel once for every target, so keep only those that differ in speed. All
 # have fixed-size vectors, which the kernels rely on.
@@ -19,19 +18,23 @@ endif()
 target_compile_definitions(linalgd_highway INTERFACE "HWY_DISABLED_TARGETS=(~(${simd_targets}))")
 
 add_library(linalgd_cpu STATIC
-  cpu/arg_extreme.cc cpu/arithmetic.cc cpu/bits.cc cpu/blas.cc cpu/blocks.cc cpu/cast.cc
-  cpu/cholesky.cc cpu/converter.cc cpu/cpu_device.cc cpu/elementwise.cc cpu/extreme_scan.cc cpu/matmul.cc
-  cpu/movement.cc cpu/nearest.cc cpu/neighbour_scan.cc cpu/rounding.cc cpu/shuffles.cc cpu/solve.cc
-  cpu/spare_blocks.cc cpu/substitution.cc cpu/sum.cc cpu/thread_pool.cc cpu/transpose.cc
-  cpu/widening.cc)
+  cpu/bits/bits.cc cpu/cast/cast.cc cpu/cast/converter.cc cpu/cast/rounding.cc cpu/cast/widening.cc
+  cpu/cpu_device.cc cpu/elementwise/elementwise.cc cpu/elementwise/loops.cc cpu/factor/cholesky.cc
+  cpu/movement/movement.cc cpu/movement/shuffles.cc cpu/movement/strided_loops.cc
+  cpu/movement/transpose.cc cpu/product/matmul.cc cpu/reduce/sum.cc cpu/runtime/blas.cc
+  cpu/runtime/executor.cc cpu/runtime/spare_blocks.cc cpu/runtime/targets.cc
+  cpu/runtime/thread_pool.cc cpu/search/arg_extreme.cc cpu/search/arg_extreme_scan.cc
+  cpu/search/nearest.cc cpu/search/nearest_scan.cc cpu/solve/solve.cc
+  cpu/solve/substitution_float32.cc cpu/solve/substitution_float64.cc)
 target_link_libraries(linalgd_cpu
-  PUBLIC linalgd_ops PRIVATE linalgd_highway PkgConfig::openblas Threads::Threads)
+  PUBLIC linalgd_ops PRIVATE linalgd_highway PkgConfig::openblas Threads::Threads ${CMAKE_DL_LIBS})
 # These have plain loops where Highway 1.0 lacks an operation.
-set_source_files_properties(cpu/arithmetic.cc cpu/shuffles.cc cpu/sum.cc cpu/widening.cc
+set_source_files_properties(cpu/cast/widening.cc cpu/elementwise/loops.cc cpu/movement/shuffles.cc
+  cpu/product/matmul.cc cpu/reduce/sum.cc
   PROPERTIES COMPILE_OPTIONS -ftree-vectorize)
 # Kernels read floats as integers of the same width.
 target_compile_options(linalgd_cpu PRIVATE -fno-strict-aliasing)
-linalgd_precompile(linalgd_cpu)
+linalgd_precompile(linalgd_cpu base)
 
 add_library(linalgd_common STATIC common/memory_pool.cc)
 target_link_libraries(linalgd_common PUBLIC linalgd_core)

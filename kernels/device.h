@@ -7,7 +7,6 @@
 // Errors: nothing here aborts or throws. Queueing cannot fail; Synchronize reports for it.
 #pragma once
 
-#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -16,6 +15,7 @@
 #include <string_view>
 #include <vector>
 
+#include "core/cancel_token.h"
 #include "core/job.h"
 #include "core/status.h"
 
@@ -42,18 +42,6 @@ inline std::vector<TensorSpec> SpecsOf(std::span<const View> views) {
   return specs;
 }
 
-// Whether anyone still waits for a job. Thread-safe.
-struct Interest {
-  Clock::time_point deadline = Clock::time_point::max();
-  std::atomic<bool> cancelled{false};
-
-  absl::Status Check() const {
-    if (cancelled) return Fail(Reason::kCancelled, "the job was cancelled while it ran");
-    if (deadline == Clock::time_point::max() || Clock::now() < deadline) return absl::OkStatus();
-    return Fail(Reason::kExpired, "the job's deadline passed while it ran");
-  }
-};
-
 // One job's part of a launch. Its outputs overlap nothing.
 struct LaunchItem {
   std::vector<View> inputs;
@@ -61,13 +49,8 @@ struct LaunchItem {
   // Set by the time Synchronize returns if this item alone failed, as with a zero pivot. Its
   // outputs are then undefined, and later launches must tolerate reading them.
   absl::Status fault;
-  const Interest* interest = nullptr;
-
-  // A kernel whose work far outgrows its data asks now and then, and may stop with this as the
-  // fault.
-  absl::Status CheckWanted() const {
-    return interest != nullptr ? interest->Check() : absl::OkStatus();
-  }
+  // Once it is cancelled a back end may stop early, with the token's error as the fault.
+  const CancelToken* cancel_token = nullptr;
 };
 
 // One operation over a batch of jobs that have passed its shape rule. The items agree in dtypes and
@@ -76,6 +59,7 @@ struct Launch {
   std::string_view op;
   const Attributes* attributes = nullptr;  // Complete: defaults are filled in.
   std::vector<LaunchItem> items;
+  size_t target = 0;  // In DeviceTraits::targets.
 };
 
 struct StreamTimes {
@@ -105,6 +89,9 @@ struct DeviceTraits {
   int64_t memory_bytes = 0;  // Of its own; 0 if it uses the host's.
   // More would only hold batches that cannot start, out of reach of deadlines and cancels.
   int max_streams = 64;
+  // The builds of its kernels that it can run, best first, such as the CPU's SIMD targets. Each has
+  // every kernel, so one can stand in for another that is found faulty.
+  std::vector<std::string> targets = {""};
 };
 
 // Thread-safe. Its streams must not outlive it.

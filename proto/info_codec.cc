@@ -33,6 +33,8 @@ OperationInfo DecodeOperation(const v1::Operation& message) {
         row.dtypes.push_back(*dtype);
     }
   }
+  for (const int rank : message.input_ranks())
+    info.input_ranks.push_back(static_cast<InputRank>(v1::InputRank_IsValid(rank) ? rank : 0));
   return info;
 }
 
@@ -41,6 +43,8 @@ void EncodeOperation(const OperationInfo& info, v1::Operation* message) {
   message->set_summary(info.summary);
   for (const std::string& input : info.inputs) message->add_inputs(input);
   for (const std::string& output : info.outputs) message->add_outputs(output);
+  for (const InputRank rank : info.input_ranks)
+    message->add_input_ranks(static_cast<v1::InputRank>(rank));
   for (const AttributeInfo& attribute : info.attributes) {
     v1::Attribute* encoded = message->add_attributes();
     encoded->set_name(attribute.name);

@@ -1,8 +1,11 @@
 #include "proto/screen.h"
 
+#include <utility>
+
 #include "google/protobuf/io/coded_stream.h"
 #include "google/protobuf/wire_format.h"
 #include "google/protobuf/wire_format_lite.h"
+#include "linalgd/v1/linalgd.pb.h"
 
 namespace linalgd::wire {
 namespace {
@@ -40,7 +43,9 @@ class Screener {
       const uint32_t tag = in_.ReadTag();
       const int number = WireFormatLite::GetTagFieldNumber(tag);
       const FieldDescriptor* field = type.FindFieldByNumber(number);
-      if (outermost && number != 1) found_.frame_field = number;
+      // As in Protobuf, a field of the frame merges with itself and replaces any other.
+      if (outermost && number != 1 && std::exchange(found_.frame_field, number) != number)
+        found_.chunk = {};
       if (field != nullptr) {
         if (!WalkField(*field, tag, outermost)) return false;
         continue;
@@ -67,6 +72,7 @@ class Screener {
       uint64_t value = 0;
       if (!in_.ReadVarint64(&value)) return false;
       if (outermost && field.number() == 1) found_.tag = value;
+      if (field.containing_type() == chunk_type_) found_.chunk.last = value != 0;
       if (field.is_repeated()) ++found_.listed_integers;
       if (field.enum_type() != nullptr && found_.status.ok() &&
           field.enum_type()->FindValueByNumber(static_cast<int>(value)) == nullptr) {
@@ -75,9 +81,13 @@ class Screener {
       }
       return true;
     }
-    if (field.message_type() == nullptr) return WireFormatLite::SkipField(&in_, tag);
+    if (wire_type != WireFormatLite::WIRETYPE_LENGTH_DELIMITED)
+      return WireFormatLite::SkipField(&in_, tag);
     int size = 0;
     if (!in_.ReadVarintSizeAsInt(&size) || size > in_.BytesUntilLimit()) return false;
+    if (field.containing_type() == chunk_type_)
+      found_.chunk = {in_.CurrentPosition(), size, found_.chunk.last};
+    if (field.message_type() == nullptr) return in_.Skip(size);
     const auto outer_limit = in_.PushLimit(size);
     const bool well_formed = Walk(*field.message_type(), /*outermost=*/false);
     in_.PopLimit(outer_limit);
@@ -102,6 +112,7 @@ class Screener {
   }
 
   google::protobuf::io::CodedInputStream in_;
+  const Descriptor* const chunk_type_ = v1::Chunk::descriptor();
   Screening found_;
   int objects_ = 0;
 };

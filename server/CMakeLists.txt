@@ -7,31 +7,54 @@ if(NOT httplib_FOUND)
   add_library(httplib::httplib ALIAS PkgConfig::httplib)
 endif()
 
-# The RPCs' handlers, which the fuzzers drive too.
-add_library(linalgd_handlers STATIC
-  call.cc config.cc grpc_bytes.cc host_limits.cc job_streams.cc log.cc outbox.cc poller.cc
-  raw_server.cc service.cc tokens.cc)
-target_link_libraries(linalgd_handlers
-  PUBLIC linalgd_codec linalgd_cpu linalgd_engine gRPC::grpc++
-  PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json OpenSSL::Crypto spdlog::spdlog)
-target_compile_definitions(linalgd_handlers PUBLIC LINALGD_VERSION="${PROJECT_VERSION}")
+pkg_check_modules(tcmalloc REQUIRED IMPORTED_TARGET libtcmalloc_minimal)
 
-linalgd_precompile(linalgd_handlers <grpcpp/grpcpp.h> <google/protobuf/message.h>)
+add_library(linalgd_monitoring STATIC
+  monitoring/http_server.cc monitoring/log.cc monitoring/metrics.cc monitoring/process_stats.cc)
+target_link_libraries(linalgd_monitoring PUBLIC linalgd_engine
+  PRIVATE httplib::httplib nlohmann_json::nlohmann_json prometheus-cpp::core spdlog::spdlog)
+target_compile_definitions(linalgd_monitoring PUBLIC LINALGD_VERSION="${PROJECT_VERSION}")
+linalgd_precompile(linalgd_monitoring base)
 
-add_executable(linalgd
-  devices.cc grpc_server.cc health.cc http_server.cc main.cc metrics.cc preload.cc
-  process_stats.cc reflection.cc tls.cc)
-target_link_libraries(linalgd PRIVATE
-  linalgd_ascend linalgd_handlers linalgd_health_messages linalgd_reflection_messages
-  absl::str_format absl::synchronization
-  httplib::httplib OpenSSL::SSL prometheus-cpp::core)
+add_library(linalgd_rpc STATIC
+  rpc/call.cc rpc/health.cc rpc/listener.cc rpc/parsing.cc rpc/poller.cc rpc/raw_server.cc
+  rpc/read_gate.cc rpc/reflection.cc rpc/tls.cc)
+target_link_libraries(linalgd_rpc PUBLIC linalgd_codec gRPC::grpc++
+  PRIVATE linalgd_health_messages linalgd_monitoring linalgd_reflection_v1_messages
+  linalgd_reflection_v1alpha_messages OpenSSL::SSL)
+linalgd_precompile(linalgd_rpc grpc gRPC::grpc++)
+
+add_library(linalgd_api STATIC
+  api/job_stream.cc api/job_streams.cc api/outbox.cc api/service.cc api/tokens.cc)
+target_link_libraries(linalgd_api PUBLIC linalgd_engine linalgd_rpc
+  PRIVATE linalgd_monitoring OpenSSL::Crypto)
+linalgd_precompile(linalgd_api grpc gRPC::grpc++)
+
+# All of the server, so that the tests can link it again with a faulty kernel.
+add_library(linalgd_app OBJECT
+  app/allocator.cc app/config.cc app/devices.cc app/grpc_server.cc app/host_limits.cc
+  app/preload.cc app/main.cc)
+target_link_libraries(linalgd_app PRIVATE
+  linalgd_api linalgd_ascend linalgd_cpu linalgd_monitoring absl::str_format absl::synchronization
+  CLI11::CLI11)
+linalgd_precompile(linalgd_app grpc gRPC::grpc++)
+if(LINALGD_SANITIZE)  # A sanitizer has an allocator of its own.
+  target_include_directories(linalgd_app SYSTEM PRIVATE ${tcmalloc_INCLUDE_DIRS})
+  target_sources(linalgd_app PRIVATE ${PROJECT_SOURCE_DIR}/tests/support/no_tcmalloc.cc)
+else()
+  target_link_libraries(linalgd_app PRIVATE PkgConfig::tcmalloc)
+endif()
+
 # Later versions log through Abseil instead.
 if(gRPC_VERSION VERSION_LESS 1.54)
-  target_compile_definitions(linalgd PRIVATE LINALGD_LIBRARIES_HAVE_LOG_HOOKS)
+  target_compile_definitions(linalgd_app PRIVATE LINALGD_LIBRARIES_HAVE_LOG_HOOKS)
 endif()
 # It is all templates and runs once, so it is optimised little. Not -O0: the linker may pick its copies
 # of the standard library for the whole server.
-set_source_files_properties(config.cc PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(app/config.cc PROPERTIES COMPILE_OPTIONS -Og)
+
+add_executable(linalgd)
+target_link_libraries(linalgd PRIVATE linalgd_app)
 
 # Where it looks for the Ascend kernel library, built or installed.
 set_target_properties(linalgd PROPERTIES

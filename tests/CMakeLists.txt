@@ -4,13 +4,15 @@ add_subdirectory(ascend)
 
 add_library(linalgd_test_support STATIC support/deferring_device.cc support/triangles.cc)
 target_link_libraries(linalgd_test_support PUBLIC linalgd_cpu)
+target_compile_options(linalgd_test_support PRIVATE -Og)
+linalgd_precompile(linalgd_test_support base)
 
 function(linalgd_test name)
   add_executable(${name} ${ARGN})
   target_link_libraries(${name} PRIVATE linalgd_test_support GTest::gtest_main)
   # Optimising test code takes longer than running it.
   target_compile_options(${name} PRIVATE -Og)
-  linalgd_precompile(${name} <gtest/gtest.h>)
+  linalgd_precompile(${name} gtest GTest::gtest)
   add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
 endfunction()
 
@@ -22,8 +24,9 @@ function(linalgd_use_standin name)
 endfunction()
 
 linalgd_test(engine_test
-  ascend/backend_test.cc ascend/model_test.cc engine/devices_test.cc engine/harness.cc
-  engine/host_limits_test.cc engine/jobs_test.cc engine/queue_test.cc ../server/host_limits.cc)
+  ascend/backend_test.cc ascend/model_test.cc engine/audit_test.cc engine/devices_test.cc
+  engine/harness.cc engine/host_limits_test.cc engine/jobs_test.cc engine/policy_test.cc
+  engine/queue_test.cc ../server/app/host_limits.cc)
 target_link_libraries(engine_test PRIVATE linalgd_engine GTest::gmock)
 linalgd_use_standin(engine_test)
 set_source_files_properties(ascend/model_test.cc PROPERTIES
@@ -33,13 +36,13 @@ set_source_files_properties(ascend/model_test.cc PROPERTIES
 linalgd_test(ops_test
   ops/arg_extreme_test.cc ops/backend.cc ops/bits_test.cc ops/cast_test.cc ops/catalog_test.cc
   ops/elements_test.cc ops/elementwise_test.cc ops/matrix_test.cc ops/movement_test.cc
-  ops/nearest_test.cc ops/solve_test.cc)
+  ops/nearest_test.cc ops/reference_test.cc ops/solve_test.cc ops/sweep_test.cc)
 target_link_libraries(ops_test PRIVATE linalgd_highway)
 linalgd_use_standin(ops_test)
 if(LINALGD_SANITIZE MATCHES "address")
-  # The two chips share these kernels' code and addresses.
+  # The two chips share these kernels' code and addresses, and the sweeps are of optimised code.
   set_tests_properties(ops_test PROPERTIES ENVIRONMENT
-    "GTEST_FILTER=-Catalog*A5:Cast*A5:Matrix*A5:Movement*A5:Nearest*A5")
+    "GTEST_FILTER=-Catalog*A5:Cast*A5:Matrix*A5:Movement*A5:Nearest*A5:Reference*A5:Sweep*")
 elseif(LINALGD_SANITIZE STREQUAL "thread")
   # The other cases run on one thread, and engine_test covers the Ascend streams.
   set_tests_properties(ops_test PROPERTIES ENVIRONMENT "GTEST_FILTER=*Threads*-*Ascend*:*SCALAR")
@@ -52,9 +55,27 @@ if(LINALGD_GRPC)
   target_link_libraries(sdk_test PRIVATE linalgd_sdk)
   target_compile_definitions(sdk_test PRIVATE LINALGD_BINARY="$<TARGET_FILE:linalgd>")
   add_dependencies(sdk_test linalgd)
+  if(LINALGD_SANITIZE STREQUAL "thread")
+    add_library(sanitized_grpc OBJECT support/sanitized_grpc.cc)
+    target_link_libraries(sdk_test PRIVATE sanitized_grpc)
+    target_link_libraries(linalgd PRIVATE sanitized_grpc)
+  endif()
+
+  add_executable(sdk_driver e2e/sdk_driver.cc)
+  target_link_libraries(sdk_driver PRIVATE linalgd_sdk nlohmann_json::nlohmann_json)
+  target_compile_options(sdk_driver PRIVATE -Og)
+  linalgd_precompile(sdk_driver base)
+
+  # The server, with a kernel that is wrong on purpose.
+  set(find_extremes _ZN7linalgd3cpu12FindExtremesERKNS0_4ScanEPl)
+  add_executable(linalgd_faulty support/faulty_kernel.cc)
+  target_compile_definitions(linalgd_faulty PRIVATE LINALGD_WRAPPED="${find_extremes}")
+  target_link_libraries(linalgd_faulty PRIVATE linalgd_app)
+  target_link_options(linalgd_faulty PRIVATE LINKER:--wrap=${find_extremes})
 
   add_library(fuzz_targets STATIC fuzz/readers.cc fuzz/requests.cc)
-  target_link_libraries(fuzz_targets PRIVATE linalgd_handlers linalgd_text)
+  target_link_libraries(fuzz_targets PRIVATE linalgd_api linalgd_cpu linalgd_text)
+  linalgd_precompile(fuzz_targets grpc gRPC::grpc++)
   target_compile_options(fuzz_targets PRIVATE -Og)
   add_executable(quick_fuzz fuzz/quick_fuzz.cc)
   target_link_libraries(quick_fuzz PRIVATE fuzz_targets)

@@ -62,12 +62,11 @@ void FlattenVector(std::vector<Operand>& operands, size_t i, const OperationInfo
                    const std::string& label) {
   TensorSpec& spec = std::get<Tensor>(operands[i].value).spec;
   const bool beside_matrix = std::ranges::any_of(operands, IsMatrix);
-  if (spec.rank() != 2 || IsMatrix(operands[i]) || op.name == "nearest" ||
-      (op.name == "update_slice" && beside_matrix))
+  const InputRank rank = i < op.input_ranks.size() ? op.input_ranks[i] : InputRank::kAny;
+  if (spec.rank() != 2 || IsMatrix(operands[i]) || rank == InputRank::kMatrix ||
+      (rank == InputRank::kSame && beside_matrix))
     return;
-  const bool broadcasts = op.name == "masked_fill" ||
-                          std::ranges::count(op.attributes, "pair", &AttributeInfo::name) > 0;
-  if (broadcasts && beside_matrix && spec.shape[0] > 1) {
+  if (rank == InputRank::kBroadcast && beside_matrix && spec.shape[0] > 1) {
     std::cerr << "linalgctl: note: " << label
               << " is one column, so it is a vector and applies along each row; "
               << "for one value to each row, give it as a .npy file of shape [" << spec.shape[0]

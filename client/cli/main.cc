@@ -225,8 +225,7 @@ void Explain(const Error& error) {
   std::cerr << "linalgctl: " << Name(error.reason) << ": " << error.message << "\n";
   if (error.reason == Reason::kBadToken)
     std::cerr << "Give one with LINALGD_TOKEN or --token-file.\n";
-  // A message that ends in a likely cause needs no other advice.
-  if (error.reason == Reason::kUnreachable && error.message.find("(see c") == std::string::npos) {
+  if (error.reason == Reason::kUnreachable && error.cause == Cause::kUnknown) {
     std::cerr << "Start one by running `linalgd` (or `scripts/quickstart --serve` in a checkout), "
                  "or name\n"
                  "another with --server or LINALGD_SERVER.\n";

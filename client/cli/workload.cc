@@ -1,6 +1,7 @@
 #include "client/cli/workload.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <random>
 
@@ -10,7 +11,9 @@ namespace linalgd::cli {
 namespace {
 
 constexpr int kDistinctJobs = 32;
-constexpr int64_t kArgRows = 64;
+// The jobs' numbers of rows, in turn, with a mean of 64. Kernels take rows in groups, and have
+// other code for those left over and for a single one.
+constexpr std::array<int64_t, 8> kSearchRows = {64, 1, 127, 15, 113, 38, 90, 64};
 // The matrix is diagonally dominant and the unknowns are near 1, so rounding stays far below this.
 constexpr float kTolerance = 1e-3F;
 
@@ -60,14 +63,15 @@ std::vector<CheckedJob> Searches(const std::string& op, int64_t n) {
   Noise noise;
   std::vector<CheckedJob> jobs(kDistinctJobs);
   for (int k = 0; k < kDistinctJobs; ++k) {
-    std::vector<float> x(kArgRows * n);
+    const int64_t rows = kSearchRows[k % kSearchRows.size()];
+    std::vector<float> x(rows * n);
     std::ranges::generate(x, std::ref(noise));
-    std::vector<int64_t> planted(kArgRows);
-    for (int64_t row = 0; row < kArgRows; ++row) {
+    std::vector<int64_t> planted(rows);
+    for (int64_t row = 0; row < rows; ++row) {
       planted[row] = static_cast<int64_t>(std::abs(noise()) * static_cast<float>(n)) % n;
       x[row * n + planted[row]] = op == "argmin" ? -2 : 2;
     }
-    jobs[k].job.Return(jobs[k].job.Call(op, {TensorView(x.data(), {kArgRows, n})}).front());
+    jobs[k].job.Return(jobs[k].job.Call(op, {TensorView(x.data(), {rows, n})}).front());
     jobs[k].is_right = [planted](const Result& result) {
       return std::ranges::equal(result.tensors[0].values<int64_t>(), planted);
     };

@@ -1,9 +1,9 @@
 add_library(linalgd_sdk OBJECT
-  client.cc job_builder.cc lowering.cc repairer.cc replicas.cc tensor_view.cc transport.cc
-  wire_stream.cc)
+  client.cc job_builder.cc lowering.cc proxy.cc repairer.cc replica.cc replicas.cc tensor_view.cc
+  transport.cc wire_stream.cc)
 target_include_directories(linalgd_sdk PUBLIC include)
 target_link_libraries(linalgd_sdk PUBLIC linalgd_core PRIVATE linalgd_codec linalgd_stubs)
-linalgd_precompile(linalgd_sdk <grpcpp/grpcpp.h> <google/protobuf/message.h>)
+linalgd_precompile(linalgd_sdk grpc gRPC::grpc++)
 
 # What applications link. It is shared so that they need none of our dependencies' CMake packages.
 add_library(linalgd_client SHARED)

@@ -81,7 +81,7 @@ struct Client::Impl {
   }
 
   const ClientOptions options;
-  const sdk::Replicas replicas;
+  sdk::Replicas replicas;
   sdk::Transport transport{replicas, options};
   sdk::Repairer repairer{transport};
 };

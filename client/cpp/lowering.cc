@@ -36,6 +36,9 @@ class Lowering {
     for (const Handle& keep : request.keeps) Keep(keep, NameOf(keep));
     for (const Handle& keep : request.keeps) restored_.erase(Access::State(keep));
     for (const auto& [state, handle] : restored_) Keep(handle, NameOf(handle));
+    out_.caller_steps.resize(out_.job.steps.size());
+    for (int i = 0; const auto& step : request.steps)
+      out_.caller_steps[steps_.at(step.get())] = i++;
   }
 
   Lowered Take() && { return std::move(out_); }
@@ -74,13 +77,14 @@ class Lowering {
   }
 
   const std::vector<std::string>& Outputs(const Node& node) {
-    if (const auto known = steps_.find(&node); known != steps_.end()) return known->second;
+    if (const auto known = steps_.find(&node); known != steps_.end())
+      return out_.job.steps[known->second].outputs;
     Step step{.op = node.op, .attributes = node.attributes};
     for (const Operand& input : node.inputs) step.inputs.push_back(NameOf(input));
     for (int i = 0; i < node.outputs; ++i)
       step.outputs.push_back(absl::StrCat("s", out_.job.steps.size(), ".", i));
-    out_.job.steps.push_back(std::move(step));
-    return steps_[&node] = out_.job.steps.back().outputs;
+    steps_[&node] = out_.job.steps.size();
+    return out_.job.steps.emplace_back(std::move(step)).outputs;
   }
 
   std::string AddInput(InputSource source) {
@@ -101,7 +105,7 @@ class Lowering {
   std::set<HandleRef> restore_;
   std::map<HandleRef, Handle> restored_;
   std::map<HandleRef, std::string> handles_;
-  std::map<const Node*, std::vector<std::string>> steps_;
+  std::map<const Node*, size_t> steps_;  // Their places in the job.
   std::vector<Operand> sources_;  // Keeps the nodes in `steps_` alive if another thread drops them.
   Lowered out_;
 };
@@ -124,6 +128,15 @@ void Absorb(const Request& request, const std::vector<KeptHandle>& kept, Result&
   }
   result.tensors.resize(request.returns.size());
   result.kept.resize(request.keeps.size());
+}
+
+void RenumberStep(const Lowered& lowered, Error& error) {
+  if (!error.step || static_cast<size_t>(*error.step) >= lowered.caller_steps.size()) return;
+  const std::string sent = absl::StrCat("step ", *error.step, " ");
+  error.step = lowered.caller_steps[*error.step];
+  if (!error.message.starts_with(sent)) return;
+  error.message.replace(0, sent.size(),
+                        error.step ? absl::StrCat("step ", *error.step, " ") : "a handle's step ");
 }
 
 void ReplaceSource(HandleState& handle, Tensor bytes) {

@@ -27,6 +27,8 @@ struct Lowered {
   Job job;
   std::vector<HandleUse> by_id;
   std::vector<KeptHandle> kept;  // One for each of Job::keeps.
+  // For each of Job::steps, its place among the caller's. The steps of recipes have none.
+  std::vector<std::optional<int>> caller_steps;
 };
 
 // The handles in `restore` are sent or computed, and kept, instead of being named by id.
@@ -34,6 +36,9 @@ Lowered Lower(const Request& request, const std::set<HandleRef>& restore);
 
 // Gives the kept handles their ids, and leaves in `result` only what the request asked for.
 void Absorb(const Request& request, const std::vector<KeptHandle>& kept, Result& result);
+
+// Makes the error's step, in its text too, the caller's own.
+void RenumberStep(const Lowered& lowered, Error& error);
 
 // From now on the handle restores its tensor from these bytes.
 void ReplaceSource(HandleState& handle, Tensor bytes);

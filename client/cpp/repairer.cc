@@ -50,6 +50,7 @@ bool Repairer::FetchOneRecipe(const CallRef& call) {
 void Repairer::Answered(const CallRef& call, Outcome outcome) {
   auto* error = std::get_if<Error>(&outcome);
   if (error == nullptr) Absorb(call->request, call->attempt.kept, std::get<Result>(outcome));
+  if (error != nullptr) RenumberStep(call->attempt, *error);
   ReleaseClaims(*call);
   if (error != nullptr && error->reason == Reason::kTensorMissing)
     return Repair(call, std::move(*error));

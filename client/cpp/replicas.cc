@@ -4,12 +4,9 @@
 #include <thread>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "client/cpp/transport.h"
-#include "core/small_file.h"
 #include "google/protobuf/wrappers.pb.h"
-#include "grpcpp/create_channel.h"
 #include "grpcpp/generic/generic_stub.h"
 #include "linalgd/v1/linalgd.grpc.pb.h"
 #include "proto/codec.h"
@@ -17,61 +14,8 @@
 namespace linalgd::sdk {
 namespace {
 
-std::string ReadPem(const char* name, const std::string& path) {
-  if (path.empty()) return "";
-  const absl::StatusOr<std::string> text = ReadSmallFile(path);
-  ThrowIfFailed(InContext(text.status(), name));
-  if (!absl::StrContains(*text, "-----BEGIN ")) {
-    throw Error(Reason::kBadRequest, absl::StrCat(name, ": ", path, " is not in PEM format"));
-  }
-  return *text;
-}
-
-// Null for plain text.
-std::shared_ptr<grpc::ChannelCredentials> TlsCredentials(const ClientOptions& options) {
-  if (options.cert.empty() != options.key.empty()) {
-    throw Error(Reason::kBadRequest, "a client certificate needs both cert and key");
-  }
-  if (options.ca.empty() && options.cert.empty()) return nullptr;
-  return grpc::SslCredentials(
-      {ReadPem("ca", options.ca), ReadPem("key", options.key), ReadPem("cert", options.cert)});
-}
-
-// gRPC says little more than that a connection was closed.
-const char* LikelyCause(const std::string& failure, bool uses_tls) {
-  const std::string text = absl::AsciiStrToLower(failure);
-  const auto says = [&](const char* words) { return absl::StrContains(text, words); };
-  if (says("empty address list") && uses_tls)
-    return "; check that ca, cert and key are valid, and that the last two match";
-  if (!says("last error")) return "";
-  if (says("not in peer certificate"))
-    return "; the server's certificate must name the address (see ca)";
-  if (says("handshake") && uses_tls) {
-    return "; the TLS handshake failed: the server's certificate is untrusted (see ca), or it does "
-           "not use TLS";
-  }
-  if (!says("socket closed") && !says("reset by peer") && !says("broken pipe")) return "";
-  return uses_tls ? "; the server may have refused a missing or untrusted client certificate (see "
-                    "cert and key)"
-                  : "; if the server uses TLS, it refuses a plain-text client (see ca)";
-}
-
-std::shared_ptr<grpc::Channel> NewChannel(const std::string& address,
-                                          const std::shared_ptr<grpc::ChannelCredentials>& tls) {
-  grpc::ChannelArguments arguments;
-  // A name may stand for several replicas; each new stream then goes to the next.
-  arguments.SetLoadBalancingPolicyName("round_robin");
-  arguments.SetMaxReceiveMessageSize(-1);
-  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 30'000);
-  arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
-  // gRPC's defaults would leave a restarted replica unused for up to two minutes.
-  arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
-  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1000);
-  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
-  return grpc::CreateCustomChannel(address, tls ? tls : grpc::InsecureChannelCredentials(),
-                                   arguments);
-}
+// How long a replica that was late may hold up a call that another can answer.
+constexpr std::chrono::seconds kLatePatience{1};
 
 std::unique_ptr<grpc::ClientContext> ContextFor(const Replica& replica,
                                                 Clock::time_point deadline) {
@@ -84,24 +28,6 @@ std::unique_ptr<grpc::ClientContext> ContextFor(const Replica& replica,
 }
 
 }  // namespace
-
-void Replica::Authorize(grpc::ClientContext& context) const {
-  if (!token.empty()) context.AddMetadata("authorization", "Bearer " + token);
-}
-
-bool Replica::IsDown() const {
-  return channel->GetState(/*try_to_connect=*/false) == GRPC_CHANNEL_TRANSIENT_FAILURE;
-}
-
-Error ErrorFrom(const grpc::Status& status, const Replica& replica) {
-  Error error =
-      wire::DecodeStatus({status.error_code(), status.error_message(), status.error_details()});
-  if (error.reason == Reason::kUnreachable) {
-    error.message = absl::StrCat("no server answers at ", replica.address, " (", error.message, ")",
-                                 LikelyCause(error.message, replica.uses_tls));
-  }
-  return error;
-}
 
 void AwaitShutdown(grpc::CompletionQueue& queue) {
   queue.Shutdown();
@@ -116,32 +42,33 @@ Replicas::Replicas(const std::string& addresses, const ClientOptions& options)
     throw Error(Reason::kBadRequest,
                 "the token has a space, a line break or a character beyond ASCII");
   }
-  const std::shared_ptr<grpc::ChannelCredentials> tls = TlsCredentials(options);
-  for (const absl::string_view part : absl::StrSplit(addresses, ',')) {
-    const std::string address(absl::StripAsciiWhitespace(part));
-    if (address.find(':') == std::string::npos || address.starts_with("http://") ||
-        address.starts_with("https://")) {
-      throw Error(Reason::kBadRequest,
-                  "the address is " + Quoted(address) + "; expected HOST:PORT or unix:PATH");
-    }
-    replicas_.push_back({address, NewChannel(address, tls), tls != nullptr, options.token});
-  }
+  for (const absl::string_view part : absl::StrSplit(addresses, ','))
+    replicas_.emplace_back(std::string(absl::StripAsciiWhitespace(part)), options);
 }
 
 template <typename Ask>
-void Replicas::AskUntilAnswered(Clock::time_point deadline, bool ask_all, const Ask& ask) const {
+void Replicas::AskUntilAnswered(Clock::time_point deadline, bool ask_all, const Ask& ask) {
   for (int round = 1;; ++round) {
     bool answered = false;
     std::optional<Error> failure;
-    for (const Replica& replica : replicas_) {
-      const grpc::Status status = ask(replica);
+    std::vector<Replica*> order;
+    for (Replica& replica : replicas_) order.push_back(&replica);
+    const bool any_prompt = std::ranges::stable_partition(order, [](Replica* replica) {
+                              return !replica->late;
+                            }).begin() != order.begin();
+    for (Replica* replica : order) {
+      const bool hurried = any_prompt && replica->late;
+      const grpc::Status status =
+          ask(*replica, hurried ? std::min(deadline, Clock::now() + kLatePatience) : deadline);
+      replica->late = status.error_code() == grpc::DEADLINE_EXCEEDED;
+      if (hurried && replica->late && (answered || failure)) continue;
       if (status.ok() && !ask_all) return;
       answered |= status.ok();
       if (status.ok()) continue;
-      failure = ErrorFrom(status, replica);
+      failure = replica->ErrorFrom(status);
       if (failure->code() != Code::kUnavailable) throw Error(*failure);
     }
-    if (answered || !failure) return;
+    if (answered) return;
     const Clock::duration pause = Backoff(round);
     const bool hopeless = !wait_for_server_ && std::ranges::all_of(replicas_, &Replica::IsDown);
     if (hopeless || deadline - Clock::now() <= 2 * pause) throw Error(*failure);
@@ -149,25 +76,24 @@ void Replicas::AskUntilAnswered(Clock::time_point deadline, bool ask_all, const 
   }
 }
 
-ServerInfo Replicas::Info(Clock::time_point deadline) const {
+ServerInfo Replicas::Info(Clock::time_point deadline) {
   v1::ServerInfo info;
-  AskUntilAnswered(deadline, /*ask_all=*/false, [&](const Replica& replica) {
-    return v1::Linalg::NewStub(replica.channel)
-        ->GetServerInfo(ContextFor(replica, deadline).get(), {}, &info);
+  AskUntilAnswered(deadline, /*ask_all=*/false, [&](Replica& replica, Clock::time_point until) {
+    return v1::Linalg::NewStub(replica.Channel())
+        ->GetServerInfo(ContextFor(replica, until).get(), {}, &info);
   });
   return wire::DecodeServerInfo(info);
 }
 
-std::vector<ResidentInfo> Replicas::List(Clock::time_point deadline) const {
+std::vector<ResidentInfo> Replicas::List(Clock::time_point deadline) {
   std::vector<ResidentInfo> tensors;
-  AskUntilAnswered(deadline, /*ask_all=*/false, [&](const Replica& replica) {
+  AskUntilAnswered(deadline, /*ask_all=*/false, [&](Replica& replica, Clock::time_point until) {
     tensors.clear();
-    const auto stub = v1::Linalg::NewStub(replica.channel);
+    const auto stub = v1::Linalg::NewStub(replica.Channel());
     v1::ListTensorsRequest request;
     do {
       v1::ListTensorsResponse response;
-      grpc::Status status =
-          stub->ListTensors(ContextFor(replica, deadline).get(), request, &response);
+      grpc::Status status = stub->ListTensors(ContextFor(replica, until).get(), request, &response);
       if (!status.ok()) return status;
       const ResidentPage page = wire::DecodeResidentPage(response);
       tensors.insert(tensors.end(), page.tensors.begin(), page.tensors.end());
@@ -178,18 +104,18 @@ std::vector<ResidentInfo> Replicas::List(Clock::time_point deadline) const {
   return tensors;
 }
 
-bool Replicas::IsServing(Clock::time_point deadline) const {
+bool Replicas::IsServing(Clock::time_point deadline) {
   // These have the wire form of the health messages, whose own classes would clash with those of an
   // application that links them too.
   using Service = google::protobuf::StringValue;
   using ServingStatus = google::protobuf::Int32Value;
   constexpr int kServing = 1;
   ServingStatus reply;
-  AskUntilAnswered(deadline, /*ask_all=*/false, [&](const Replica& replica) {
-    const auto context = ContextFor(replica, deadline);
+  AskUntilAnswered(deadline, /*ask_all=*/false, [&](Replica& replica, Clock::time_point until) {
+    const auto context = ContextFor(replica, until);
     grpc::CompletionQueue queue;
     const auto call =
-        grpc::TemplatedGenericStub<Service, ServingStatus>(replica.channel)
+        grpc::TemplatedGenericStub<Service, ServingStatus>(replica.Channel())
             .PrepareUnaryCall(context.get(), "/grpc.health.v1.Health/Check", {}, &queue);
     grpc::Status status;
     call->StartCall();
@@ -200,15 +126,15 @@ bool Replicas::IsServing(Clock::time_point deadline) const {
   return reply.value() == kServing;
 }
 
-bool Replicas::Delete(const std::string& id, Clock::time_point deadline) const {
+bool Replicas::Delete(const std::string& id, Clock::time_point deadline) {
   v1::DeleteTensorRequest request;
   request.set_id(id);
   bool deleted = false;
-  AskUntilAnswered(deadline, /*ask_all=*/true, [&](const Replica& replica) {
+  AskUntilAnswered(deadline, /*ask_all=*/true, [&](Replica& replica, Clock::time_point until) {
     v1::DeleteTensorResponse response;
     const grpc::Status status =
-        v1::Linalg::NewStub(replica.channel)
-            ->DeleteTensor(ContextFor(replica, deadline).get(), request, &response);
+        v1::Linalg::NewStub(replica.Channel())
+            ->DeleteTensor(ContextFor(replica, until).get(), request, &response);
     deleted |= status.ok();
     return status.error_code() == grpc::NOT_FOUND ? grpc::Status() : status;
   });

@@ -1,57 +1,42 @@
-// The channels to a client's addresses, and the calls on them that are not jobs. Thread-safe; the
+// A client's replicas, and the calls on them that are not jobs. Thread-safe; the
 // calls block and throw Error.
 #pragma once
 
+#include <deque>
 #include <memory>
 #include <string>
 #include <vector>
 
-#include "linalgd/client.h"
+#include "client/cpp/replica.h"
 
 namespace grpc {
-class Channel;
-class ClientContext;
 class CompletionQueue;
-class Status;
 }  // namespace grpc
 
 namespace linalgd::sdk {
 
-struct Replica {
-  std::string address;
-  std::shared_ptr<grpc::Channel> channel;
-  bool uses_tls = false;
-  std::string token;
-
-  void Authorize(grpc::ClientContext& context) const;
-  // Its last attempt to connect failed. A proxy that only turns one call away is not down.
-  bool IsDown() const;
-};
-
 class Replicas {
  public:
+  // The options outlive it.
   Replicas(const std::string& addresses, const ClientOptions& options);
 
-  const std::vector<Replica>& all() const { return replicas_; }
+  std::deque<Replica>& all() { return replicas_; }
 
-  ServerInfo Info(Clock::time_point deadline) const;
-  std::vector<ResidentInfo> List(Clock::time_point deadline) const;
-  bool IsServing(Clock::time_point deadline) const;
+  ServerInfo Info(Clock::time_point deadline);
+  std::vector<ResidentInfo> List(Clock::time_point deadline);
+  bool IsServing(Clock::time_point deadline);
   // False if no replica that answered had it.
-  bool Delete(const std::string& id, Clock::time_point deadline) const;
+  bool Delete(const std::string& id, Clock::time_point deadline);
 
  private:
   template <typename Ask>
-  void AskUntilAnswered(Clock::time_point deadline, bool ask_all, const Ask& ask) const;
+  void AskUntilAnswered(Clock::time_point deadline, bool ask_all, const Ask& ask);
 
-  std::vector<Replica> replicas_;
+  std::deque<Replica> replicas_;
   bool wait_for_server_;
 };
 
 // Waits for the operations already started, and discards their events.
 void AwaitShutdown(grpc::CompletionQueue& queue);
-
-// A failed call's status, naming the address and the likely cause if the server was not reached.
-Error ErrorFrom(const grpc::Status& status, const Replica& replica);
 
 }  // namespace linalgd::sdk

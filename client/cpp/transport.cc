@@ -45,8 +45,8 @@ Clock::duration Backoff(int attempt) {
 
 class Transport::Impl {
  public:
-  Impl(const Replicas& replicas, const ClientOptions& options) : options_(options) {
-    for (const Replica& replica : replicas.all()) links_.push_back({.replica = &replica});
+  Impl(Replicas& replicas, const ClientOptions& options) : options_(options) {
+    for (Replica& replica : replicas.all()) links_.push_back({.replica = &replica});
     thread_ = std::thread([this] { Loop(); });
   }
 
@@ -90,7 +90,7 @@ class Transport::Impl {
 
  private:
   struct Link {
-    const Replica* replica;
+    Replica* replica;
     // Only the last takes new jobs; the others are finishing theirs.
     std::vector<std::unique_ptr<WireStream>> streams;
     Clock::time_point next_try;
@@ -173,7 +173,7 @@ class Transport::Impl {
     bool refused = false;
     for (Link& link : links_) {
       std::erase_if(link.streams, [&](const std::unique_ptr<WireStream>& stream) {
-        if (stream->end() && !stream->was_accepted()) {
+        if (stream->end() && !stream->was_accepted() && !stream->abandoned()) {
           link.refusal = stream->end();
           refused = true;
         }
@@ -205,6 +205,9 @@ class Transport::Impl {
       const auto entry = next++;
       const PendingJob& job = *entry->second;
       if (!closed_ && job.job.deadline > now) continue;
+      for (const Link& link : links_) {
+        if (!link.streams.empty()) link.streams.back()->AbandonIfIgnored(now);
+      }
       // The caller learns more from what kept the job waiting than from its deadline.
       Error error =
           closed_ ? Closed()
@@ -261,7 +264,7 @@ class Transport::Impl {
   std::thread thread_;
 };
 
-Transport::Transport(const Replicas& replicas, const ClientOptions& options)
+Transport::Transport(Replicas& replicas, const ClientOptions& options)
     : impl_(std::make_unique<Impl>(replicas, options)) {}
 
 Transport::~Transport() { Close(); }

@@ -18,7 +18,7 @@ class Transport {
   using Done = std::function<void(Outcome)>;
 
   // The arguments outlive it.
-  Transport(const Replicas& replicas, const ClientOptions& options);
+  Transport(Replicas& replicas, const ClientOptions& options);
   ~Transport();
 
   // Sends the job after `delay`. `done` runs once, with no lock held; by then nothing refers to the

@@ -10,15 +10,16 @@ namespace {
 
 // More than a chunk frame's own fields need.
 constexpr int64_t kChunkFrameOverhead = 64;
+constexpr std::chrono::milliseconds kAcceptancePatience{250};
 
 }  // namespace
 
-WireStream::WireStream(const Replica& replica, grpc::CompletionQueue& queue,
-                       const ClientOptions& options, Answer answer)
+WireStream::WireStream(Replica& replica, grpc::CompletionQueue& queue, const ClientOptions& options,
+                       Answer answer)
     : replica_(replica),
       options_(options),
       answer_(std::move(answer)),
-      stub_(v1::Linalg::NewStub(replica.channel)),
+      stub_(v1::Linalg::NewStub(replica.Channel())),
       call_(stub_->PrepareAsyncExecuteStream(&context_, &queue)),
       started_([this](bool) { call_->ReadInitialMetadata(&accepted_); }),
       accepted_([this](bool) { OnAccepted(); }),
@@ -41,6 +42,7 @@ void WireStream::OnAccepted() {
     if (!absl::SimpleAtoi({limit->second.data(), limit->second.size()}, &message_limit_))
       message_limit_ = 0;
     message_limit_ = std::max(message_limit_, wire::kLeastMessageLimit);
+    replica_.late = false;
   }
   call_->Read(&incoming_, &read_);
 }
@@ -60,20 +62,20 @@ void WireStream::ReadOn() {
 }
 
 void WireStream::OnFinished() {
-  Error error = ErrorFrom(status_, replica_);
+  Error error = replica_.ErrorFrom(status_);
   // A connection that breaks can end a call in any of these ways. We never send a message that
   // is too large, so exhaustion means that the server ran short of room for requests.
   const grpc::StatusCode code = status_.error_code();
   if (code == grpc::OK || code == grpc::CANCELLED || code == grpc::UNKNOWN ||
       code == grpc::INTERNAL || code == grpc::RESOURCE_EXHAUSTED) {
-    error =
-        ErrorFrom({grpc::UNAVAILABLE, "the stream ended: " + status_.error_message()}, replica_);
+    error = replica_.ErrorFrom({grpc::UNAVAILABLE, "the stream ended: " + status_.error_message()});
   }
   while (!jobs_.empty()) HandBack(jobs_.begin(), error);
   end_ = std::move(error);
 }
 
 void WireStream::Receive(v1::StreamResponse& frame) {
+  ++frames_received_;
   if (frame.has_drain()) return Leave();
   const auto found = jobs_.find(frame.tag());
   if (found == jobs_.end()) return;  // It has expired here.
@@ -111,26 +113,39 @@ void WireStream::Leave() {
   std::erase_if(turns_, [&](uint64_t tag) {
     const auto job = jobs_.find(tag);
     if (job == jobs_.end() || job->second.announced) return false;
-    HandBack(job, Error(Reason::kDraining, "the server at " + replica_.address + " is draining"));
+    HandBack(job, Error(Reason::kDraining, "the server at " + replica_.address() + " is draining"));
     return true;
   });
 }
 
 void WireStream::Add(std::unique_ptr<PendingJob> job) {
-  jobs_[++last_tag_].pending = std::move(job);
+  jobs_[++last_tag_] = {.pending = std::move(job), .frames_before = frames_received_};
   turns_.push_back(last_tag_);
   Write();
 }
 
 void WireStream::ExpireBy(Clock::time_point time) {
+  bool silent = false;
   for (auto next = jobs_.begin(); next != jobs_.end();) {
     const auto job = next++;
     if (job->second.pending->job.deadline > time) continue;
+    silent |= job->second.frames_before == frames_received_;
     if (job->second.announced) cancels_.push_back(job->first);
-    HandBack(job, Error(Reason::kExpired, "the server at " + replica_.address +
+    HandBack(job, Error(Reason::kExpired, "the server at " + replica_.address() +
                                               " did not answer before the deadline"));
   }
-  if (!cancels_.empty()) Write();
+  if (silent && !leaving_) {
+    replica_.late = true;
+    Leave();
+  }
+  if (was_accepted()) Write();
+}
+
+void WireStream::AbandonIfIgnored(Clock::time_point now) {
+  if (was_accepted() || leaving_ || now - opened_ < kAcceptancePatience || !replica_.IsConnected())
+    return;
+  replica_.late = abandoned_ = leaving_ = true;
+  Cancel();
 }
 
 void WireStream::Write() {
@@ -156,7 +171,8 @@ void WireStream::Write() {
     writing_ = true;
     return call_->Write(frame, &written_);
   }
-  if (leaving_) {
+  // Not before its last job is over, since that may yet have to be cancelled.
+  if (leaving_ && jobs_.empty()) {
     writing_ = writes_closed_ = true;
     call_->WritesDone(&written_);
   }

@@ -34,7 +34,7 @@ class WireStream {
   // Hands a job back with its answer, or with the reason why this stream has none.
   using Answer = std::function<void(std::unique_ptr<PendingJob>, Outcome)>;
 
-  WireStream(const Replica& replica, grpc::CompletionQueue& queue, const ClientOptions& options,
+  WireStream(Replica& replica, grpc::CompletionQueue& queue, const ClientOptions& options,
              Answer answer);
 
   // The server has accepted the stream and has not asked us to leave it.
@@ -48,13 +48,20 @@ class WireStream {
   void Add(std::unique_ptr<PendingJob> job);  // It must be ready.
   // Call it after every event, once the answers are delivered. Starting a read costs a system call.
   void ReadOn();
+  // Gives up on the jobs whose deadlines have passed. If the server has said nothing since one of
+  // them was sent, it may be frozen, so the stream takes no more. Its successor is not ready until
+  // the server answers again.
   void ExpireBy(Clock::time_point time);
+  // Ends a stream that a connected server has long failed to accept, so that another can be tried.
+  void AbandonIfIgnored(Clock::time_point now);
+  bool abandoned() const { return abandoned_; }
   void Cancel() { context_.TryCancel(); }
 
  private:
   struct InFlight {
     std::unique_ptr<PendingJob> pending;
-    bool announced = false;  // Its job frame has been written.
+    bool announced = false;     // Its job frame has been written.
+    int64_t frames_before = 0;  // Those that the stream had received when it was added.
     ByteCursor upload;
     std::optional<Result> result;
     ByteCursor download;
@@ -73,7 +80,7 @@ class WireStream {
   void HandBack(Jobs::iterator job, Outcome outcome);
   void Report(int64_t total, int64_t remaining) const;
 
-  const Replica& replica_;
+  Replica& replica_;
   const ClientOptions& options_;
   const Answer answer_;
   const std::unique_ptr<v1::Linalg::Stub> stub_;
@@ -88,7 +95,9 @@ class WireStream {
   // nothing.
   std::deque<uint64_t> turns_;
   std::vector<uint64_t> cancels_;  // Tags that expired here, whose replies are not wanted.
+  const Clock::time_point opened_ = Clock::now();
   uint64_t last_tag_ = 0;
+  int64_t frames_received_ = 0;
   int64_t message_limit_ = 0;
   bool read_due_ = false;
   bool writing_ = false;
@@ -96,6 +105,7 @@ class WireStream {
   bool reads_closed_ = false;
   bool finishing_ = false;
   bool leaving_ = false;
+  bool abandoned_ = false;
   std::optional<Error> end_;
 };
 

@@ -1,11 +1,13 @@
 add_library(linalgd_ascend STATIC
-  arg_extreme.cc ascend_device.cc ascend_stream.cc card.cc map.cc nearest.cc runtime.cc solve.cc
-  sum.cc)
+  ascend_device.cc elementwise/map.cc reduce/sum.cc runtime/ascend_stream.cc runtime/card.cc
+  runtime/runtime.cc search/arg_extreme.cc search/nearest.cc solve/solve.cc)
 target_link_libraries(linalgd_ascend PUBLIC linalgd_ops PRIVATE linalgd_common ${CMAKE_DL_LIBS})
-linalgd_precompile(linalgd_ascend)
+linalgd_precompile(linalgd_ascend base)
 
-set(kernel_sources arg_extreme.cc map.cc nearest.cc solve.cc sum.cc)
-list(TRANSFORM kernel_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/pto/)
+# What runs on the card is in the files that end in _pto.
+set(kernel_sources elementwise/map_pto.cc reduce/sum_pto.cc search/arg_extreme_pto.cc
+  search/nearest_pto.cc solve/solve_pto.cc)
+list(TRANSFORM kernel_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 set(LINALGD_PTO_SOURCES ${kernel_sources} CACHE INTERNAL "For the tests' build of the same kernels")
 
 if(NOT LINALGD_ASCEND)
@@ -19,7 +21,7 @@ if(NOT IS_DIRECTORY "${cann}/include")
 endif()
 find_program(LINALGD_BISHENG bisheng HINTS ${cann}/bin ${cann}/compiler/ccec_compiler/bin REQUIRED)
 
-add_library(linalgd_acl_check OBJECT acl_check.cc)
+add_library(linalgd_acl_check OBJECT runtime/acl_check.cc)
 target_include_directories(linalgd_acl_check SYSTEM PRIVATE ${cann}/include)
 
 set(a2a3_flags --cce-aicore-arch=dav-c220-vec -DMEMORY_BASE)
@@ -40,7 +42,7 @@ foreach(chip IN LISTS LINALGD_ASCEND_CHIPS)
     cmake_path(GET source STEM stem)
     add_custom_command(OUTPUT ${stem}.${chip}.o
       COMMAND ${LINALGD_BISHENG} ${common_flags} ${${chip}_flags} -c ${source} -o ${stem}.${chip}.o
-      DEPENDS ${source} pto/runs.h pto/tiles.h kernel_abi.h)
+      DEPENDS ${source} runtime/runs.h runtime/tiles.h runtime/kernel_abi.h)
     list(APPEND objects ${stem}.${chip}.o)
   endforeach()
   set(library ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/liblinalgd_kernels_${chip}.so)

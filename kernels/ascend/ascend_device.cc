@@ -4,8 +4,8 @@
 #include <array>
 #include <numeric>
 
-#include "kernels/ascend/ascend_stream.h"
 #include "kernels/ascend/kernels.h"
+#include "kernels/ascend/runtime/ascend_stream.h"
 
 namespace linalgd::ascend {
 namespace {

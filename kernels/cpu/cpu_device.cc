@@ -1,71 +1,58 @@
 #include "kernels/cpu/cpu_device.h"
 
-#include <array>
+#include <algorithm>
 #include <cstring>
+#include <unordered_map>
 #include <utility>
 
-#include "hwy/targets.h"
-#include "kernels/cpu/blas.h"
 #include "kernels/cpu/kernels.h"
-#include "kernels/cpu/spare_blocks.h"
+#include "kernels/cpu/runtime/blas.h"
+#include "kernels/cpu/runtime/spare_blocks.h"
+#include "kernels/cpu/runtime/targets.h"
 
 namespace linalgd::cpu {
 namespace {
 
-struct Kernel {
-  std::string_view op;
-  void (*run)(Launch&, ThreadPool&);
-};
-
-constexpr auto kKernels = std::to_array<Kernel>({
-    {"solve_triangular", SolveTriangular},
-    {"argmin", ArgMin},
-    {"argmax", ArgMax},
-    {"cho_solve", ChoSolve},
-    {"nearest", Nearest},
-    {"sum", Sum},
-    {"cholesky", Cholesky},
-    {"matmul", Matmul},
-    {"diagonal", Diagonal},
-    {"add", Elementwise},
-    {"subtract", Elementwise},
-    {"multiply", Elementwise},
-    {"divide", Elementwise},
-    {"minimum", Elementwise},
-    {"maximum", Elementwise},
-    {"log", Log},
-    {"sqrt", Sqrt},
-    {"cast", CastEach},
-    {"fill", Move},
-    {"broadcast_lane", Move},
-    {"slice", Move},
-    {"update_slice", Move},
-    {"reshape", Move},
-    {"transpose", Move},
-    {"masked_fill", MaskedFill},
-    {"interleave", Interleave},
-    {"deinterleave", Deinterleave},
-    {"count_ones", CountBits},
-    {"count_zeros", CountBits},
-    {"leading_zeros", CountBits},
-    {"sign_run", CountBits},
-    {"first_one", CountBits},
-    {"first_zero", CountBits},
-    {"division_magic", FindDivisionMagic},
-
-});
+// How long a kernel runs before it counts as long, and so stops for a job's timeout.
+constexpr std::chrono::milliseconds kLongRun{100};
 
 const Kernel* FindKernel(std::string_view op) {
-  for (const Kernel& kernel : kKernels) {
-    if (kernel.op == op) return &kernel;
-  }
-  return nullptr;
+  static const auto& by_op = *[] {
+    auto* table = new std::unordered_map<std::string_view, Kernel>;
+    for (const auto rows :
+         {SolveKernels, ArgExtremeKernels, NearestKernels, SumKernels, CastKernels, CholeskyKernels,
+          MatmulKernels, ElementwiseKernels, MovementKernels, BitKernels}) {
+      for (const Kernel& kernel : rows()) table->emplace(kernel.op, kernel);
+    }
+    return table;
+  }();
+  const auto found = by_op.find(op);
+  return found != by_op.end() ? &found->second : nullptr;
+}
+
+std::vector<Target> TargetsThatRunHere(bool wanted) {
+  std::vector<Target> targets = CompiledTargets();
+  std::erase_if(targets, [&](const Target& target) { return target.runs_here != wanted; });
+  return targets;
+}
+
+std::vector<Target> TargetsFrom(std::string_view widest) {
+  std::vector<Target> targets = TargetsThatRunHere(true);
+  const auto first = std::ranges::find(targets, widest, &Target::name);
+  if (first != targets.end()) targets.erase(targets.begin(), first);
+  return targets;
+}
+
+std::vector<std::string> NamesOf(const std::vector<Target>& targets) {
+  std::vector<std::string> names(targets.size());
+  std::ranges::transform(targets, names.begin(), &Target::name);
+  return names;
 }
 
 // Runs each call at once.
 class CpuStream final : public Stream {
  public:
-  explicit CpuStream(ThreadPool& pool) : pool_(pool) {}
+  CpuStream(ThreadPool& pool, std::span<const Target> targets) : pool_(pool), targets_(targets) {}
 
   void Upload(std::byte* device, const std::byte* host, int64_t size) override {
     Copy(device, host, size);
@@ -77,7 +64,14 @@ class CpuStream final : public Stream {
   void Enqueue(Launch& launch) override {
     pool_.Occupy([&] {
       const Clock::time_point start = Clock::now();
-      FindKernel(launch.op)->run(launch, pool_);
+      const Kernel& kernel = *FindKernel(launch.op);
+      LaunchState state{pool_, targets_[launch.target].bit};
+      if (kernel.obeys_timeout) state.timeouts_from = start + kLongRun;
+      UseTarget(state.target);
+      kernel.run(launch, Executor(state));
+      for (LaunchItem& item : launch.items) {
+        if (state.stopped && !state.IsWanted(item)) item.fault = item.cancel_token->Stopped();
+      }
       times_.kernel += Clock::now() - start;
     });
   }
@@ -92,17 +86,20 @@ class CpuStream final : public Stream {
   }
 
   ThreadPool& pool_;
+  const std::span<const Target> targets_;
   StreamTimes times_;
 };
 
 class CpuDevice final : public Device {
  public:
-  CpuDevice(int threads, int64_t spare_bytes)
-      : traits_{.name = "cpu",
-                .description = absl::StrCat(SimdTarget(), " kernels, ", threads,
+  CpuDevice(int threads, int64_t spare_bytes, std::string_view widest)
+      : targets_(TargetsFrom(widest)),
+        traits_{.name = "cpu",
+                .description = absl::StrCat(targets_.front().name, " kernels, ", threads,
                                             threads == 1 ? " thread" : " threads"),
                 .uses_host_memory = true,
-                .max_streams = threads},
+                .max_streams = threads,
+                .targets = NamesOf(targets_)},
         pool_(threads),
         spare_(std::make_shared<SpareBlocks>(spare_bytes)) {
     MakeBlasSerial();
@@ -118,10 +115,11 @@ class CpuDevice final : public Device {
   absl::StatusOr<Buffer> Allocate(int64_t size) override { return spare_->Allocate(size); }
 
   absl::StatusOr<std::unique_ptr<Stream>> NewStream() override {
-    return std::make_unique<CpuStream>(pool_);
+    return std::make_unique<CpuStream>(pool_, targets_);
   }
 
  private:
+  const std::vector<Target> targets_;
   const DeviceTraits traits_;
   ThreadPool pool_;
   const std::shared_ptr<SpareBlocks> spare_;
@@ -129,10 +127,12 @@ class CpuDevice final : public Device {
 
 }  // namespace
 
-std::unique_ptr<Device> NewCpuDevice(int threads, int64_t spare_bytes) {
-  return std::make_unique<CpuDevice>(threads, spare_bytes);
-}
+std::vector<std::string> SimdTargets() { return NamesOf(TargetsThatRunHere(true)); }
 
-std::string SimdTarget() { return hwy::TargetName(hwy::SupportedAndGeneratedTargets().front()); }
+std::vector<std::string> AbsentSimdTargets() { return NamesOf(TargetsThatRunHere(false)); }
+
+std::unique_ptr<Device> NewCpuDevice(int threads, int64_t spare_bytes, std::string_view widest) {
+  return std::make_unique<CpuDevice>(threads, spare_bytes, widest);
+}
 
 }  // namespace linalgd::cpu

@@ -3,16 +3,22 @@
 
 #include <memory>
 #include <string>
+#include <string_view>
+#include <vector>
 
 #include "kernels/device.h"
 
 namespace linalgd::cpu {
 
-// No more than `threads` threads compute at once, and it takes as many streams. It keeps up to
-// `spare_bytes` of freed buffers for reuse.
-std::unique_ptr<Device> NewCpuDevice(int threads, int64_t spare_bytes = 0);
+// The SIMD targets that this processor can run, such as "AVX2", widest first. There is always one.
+std::vector<std::string> SimdTargets();
+// Those that this build has, but this processor cannot run.
+std::vector<std::string> AbsentSimdTargets();
 
-// The instruction set that the kernels use on this processor, such as "AVX2".
-std::string SimdTarget();
+// No more than `threads` threads compute at once, and it takes as many streams. It keeps up to
+// `spare_bytes` of freed buffers for reuse. Its targets are those of SimdTargets from `widest` on,
+// or all of them if that is not one.
+std::unique_ptr<Device> NewCpuDevice(int threads, int64_t spare_bytes = 0,
+                                     std::string_view widest = {});
 
 }  // namespace linalgd::cpu

@@ -1,35 +1,41 @@
-// The CPU's kernels. Each serves every dtype that its operation allows, finishes the whole launch
-// before it returns, and reports only through the items' faults.
+// The CPU's table of kernels. Each file of kernels gives its own rows. A kernel serves every dtype
+// that its operation allows, finishes the whole launch before it returns, and reports only through
+// the items' faults.
 #pragma once
 
-#include "kernels/cpu/thread_pool.h"
+#include <string_view>
+#include <vector>
+
+#include "kernels/cpu/runtime/executor.h"
 #include "kernels/device.h"
 
 namespace linalgd::cpu {
 
-void SolveTriangular(Launch& launch, ThreadPool& pool);
-void ArgMin(Launch& launch, ThreadPool& pool);
-void ArgMax(Launch& launch, ThreadPool& pool);
-void ChoSolve(Launch& launch, ThreadPool& pool);
-void Nearest(Launch& launch, ThreadPool& pool);
-void Sum(Launch& launch, ThreadPool& pool);
-void Cholesky(Launch& launch, ThreadPool& pool);
-void Matmul(Launch& launch, ThreadPool& pool);
-void Diagonal(Launch& launch, ThreadPool& pool);
-void Elementwise(Launch& launch, ThreadPool& pool);
-void Log(Launch& launch, ThreadPool& pool);
-void Sqrt(Launch& launch, ThreadPool& pool);
-void CastEach(Launch& launch, ThreadPool& pool);
-void Move(Launch& launch, ThreadPool& pool);  // Any operation whose walks are all copies.
-void MaskedFill(Launch& launch, ThreadPool& pool);
-void Interleave(Launch& launch, ThreadPool& pool);
-void Deinterleave(Launch& launch, ThreadPool& pool);
-void CountBits(Launch& launch, ThreadPool& pool);
-void FindDivisionMagic(Launch& launch, ThreadPool& pool);
+struct Kernel {
+  std::string_view op;
+  void (*run)(Launch&, const Executor&);
+  bool obeys_timeout = false;  // A long run also stops when its job's timeout passes.
+};
 
-// Multiply-adds in the smallest task worth handing to another thread.
-inline constexpr int64_t kMinTaskWork = 1 << 19;
+// Makes a kernel of a function that computes one job, and returns its fault.
+template <absl::Status (*kCompute)(const Launch&, const LaunchItem&, const Executor&)>
+void EachItem(Launch& launch, const Executor& executor) {
+  for (LaunchItem& item : launch.items) {
+    LaunchItem* const only = &item;
+    const Executor own = executor.For({&only, 1});
+    if (!own.ShouldStop()) item.fault = kCompute(launch, item, own);
+  }
+}
 
-constexpr int64_t DivideUp(int64_t total, int64_t part) { return (total + part - 1) / part; }
+std::vector<Kernel> SolveKernels();
+std::vector<Kernel> ArgExtremeKernels();
+std::vector<Kernel> NearestKernels();
+std::vector<Kernel> SumKernels();
+std::vector<Kernel> CastKernels();
+std::vector<Kernel> CholeskyKernels();
+std::vector<Kernel> MatmulKernels();
+std::vector<Kernel> ElementwiseKernels();
+std::vector<Kernel> MovementKernels();
+std::vector<Kernel> BitKernels();
 
 }  // namespace linalgd::cpu

@@ -2,24 +2,16 @@
 
 #include <algorithm>
 
-#include "kernels/ops/arg_extreme.h"
-#include "kernels/ops/bits.h"
-#include "kernels/ops/cast.h"
-#include "kernels/ops/elementwise.h"
-#include "kernels/ops/matrix.h"
-#include "kernels/ops/movement.h"
-#include "kernels/ops/nearest.h"
-#include "kernels/ops/solve.h"
-#include "kernels/ops/sum.h"
+#include "kernels/ops/families.h"
 
 namespace linalgd {
 
 std::span<const Op> Catalog() {
   static const auto& ops = *[] {
-    auto* all = new std::vector<Op>{SolveTriangularOp(), ArgMinOp(), ArgMaxOp(), ChoSolveOp(),
-                                    NearestOp(),         SumOp(),    CastOp()};
+    auto* all = new std::vector<Op>;
     for (const auto family :
-         {MatrixOps, ElementwiseOps, FillOps, InterleaveOps, ShapingOps, BitOps}) {
+         {SolveOps, ArgExtremeOps, NearestOps, SumOps, CastOps, CholeskyOps, MatmulOps, DiagonalOps,
+          BinaryOps, UnaryOps, FillOps, InterleaveOps, ShapingOps, BitOps}) {
       std::ranges::move(family(), std::back_inserter(*all));
     }
     return all;

@@ -32,6 +32,14 @@ absl::Status CheckAttribute(const Op& op, const std::string& name, const Attribu
   return absl::OkStatus();
 }
 
+// A few minutes' work at most. A tiny request can make large operands, and a job need have no
+// deadline.
+absl::Status CheckWork(double multiply_adds) {
+  if (multiply_adds <= 0x1p44) return absl::OkStatus();
+  return Fail(Reason::kTooLarge, "the step needs about ", multiply_adds,
+              " multiply-adds; at most 2^44 (1.76e+13) are allowed, so split it");
+}
+
 }  // namespace
 
 absl::StatusOr<Attributes> CompleteAttributes(const Op& op, Attributes given) {
@@ -59,19 +67,21 @@ OutputSpecs InferOutputs(const Op& op, const Attributes& attributes, InputSpecs 
                 "; expected one of ", absl::StrJoin(op.dtypes, ", ", append_name));
   }
   LINALGD_ASSIGN_OR_RETURN(std::vector<TensorSpec> outputs, op.shape_rule(attributes, inputs));
+  if (op.cost != nullptr)
+    LINALGD_RETURN_IF_ERROR(CheckWork(op.cost(attributes, inputs).multiply_adds));
   for (const TensorSpec& output : outputs) LINALGD_RETURN_IF_ERROR(Validate(output));
   return outputs;
 }
 
-std::vector<Walk> NonEmptyWalks(const Op& op, const Attributes& attributes, InputSpecs inputs,
-                                const Shape& result) {
-  std::vector<Walk> walks;
+std::vector<StridedLoop> NonEmptyLoops(const Op& op, const Attributes& attributes,
+                                       InputSpecs inputs, const Shape& result) {
+  std::vector<StridedLoop> loops;
   // Beside an empty axis the others may be too long to work with.
-  if (Walk{result}.elements() == 0) return walks;
-  for (const Walk& walk : op.walks(attributes, inputs, result)) {
-    if (walk.elements() > 0) walks.push_back(walk.Merged());
+  if (StridedLoop{result}.elements() == 0) return loops;
+  for (const StridedLoop& loop : op.loops(attributes, inputs, result)) {
+    if (loop.elements() > 0) loops.push_back(loop.Merged());
   }
-  return walks;
+  return loops;
 }
 
 OutputSpecs OneOutput(DType dtype, Shape shape) {
@@ -83,12 +93,6 @@ absl::Status RequireSameDType(const char* name, const TensorSpec& operand, const
   if (operand.dtype == model.dtype) return absl::OkStatus();
   return Fail(Reason::kBadDtype, name, " is ", Name(operand.dtype), "; expected ",
               Name(model.dtype), ", as ", model_name, " is");
-}
-
-absl::Status CheckWork(double multiply_adds) {
-  if (multiply_adds <= 0x1p44) return absl::OkStatus();
-  return Fail(Reason::kTooLarge, "the step needs about ", multiply_adds,
-              " multiply-adds; at most 2^44 (1.76e+13) are allowed, so split it");
 }
 
 absl::StatusOr<int> AxisOf(const Attributes& attributes, const TensorSpec& x) {

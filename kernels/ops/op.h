@@ -8,13 +8,19 @@
 
 #include "core/server_info.h"
 #include "core/status.h"
-#include "kernels/ops/proof.h"
-#include "kernels/ops/walk.h"
+#include "kernels/ops/reference.h"
+#include "kernels/ops/strided_loop.h"
 
 namespace linalgd {
 
 using InputSpecs = std::span<const TensorSpec>;
 using OutputSpecs = absl::StatusOr<std::vector<TensorSpec>>;
+
+// What a step needs beyond reading its inputs and writing its outputs.
+struct Cost {
+  double multiply_adds = 0;
+  int64_t scratch_bytes = 0;  // Host memory.
+};
 
 struct Op {
   OperationInfo info;         // Without `support`, which is the devices' to give.
@@ -29,7 +35,7 @@ struct Op {
 
   // For an operation that works element by element. It gets the first output's shape, which is
   // not empty.
-  std::vector<Walk> (*walks)(const Attributes&, InputSpecs, const Shape&) = nullptr;
+  std::vector<StridedLoop> (*loops)(const Attributes&, InputSpecs, const Shape&) = nullptr;
 
   // Jobs share a launch only if they agree in attributes, dtypes and this size.
   int64_t (*batch_extent)(const Attributes&, InputSpecs) = [](const Attributes&, InputSpecs) {
@@ -39,10 +45,11 @@ struct Op {
   // the same tensor share a launch.
   std::optional<size_t> shared_input;
 
-  // Its work grows faster than its tensors, so a small job may be a long one.
-  bool outgrows_data = false;
+  // For an operation whose work grows faster than its tensors, so that a small job may be a long
+  // one. It gets inputs that have passed the shape rule.
+  Cost (*cost)(const Attributes&, InputSpecs) = nullptr;
 
-  Proof proof;
+  Reference reference;
 };
 
 // `given` with the defaults added, or BAD_ATTRIBUTE.
@@ -51,9 +58,9 @@ absl::StatusOr<Attributes> CompleteAttributes(const Op& op, Attributes given);
 // Every check of one step's inputs. `attributes` are complete.
 OutputSpecs InferOutputs(const Op& op, const Attributes& attributes, InputSpecs inputs);
 
-// The operation's walks, merged, without those that visit nothing.
-std::vector<Walk> NonEmptyWalks(const Op& op, const Attributes& attributes, InputSpecs inputs,
-                                const Shape& result);
+// The operation's strided loops, merged, without those that visit nothing.
+std::vector<StridedLoop> NonEmptyLoops(const Op& op, const Attributes& attributes,
+                                       InputSpecs inputs, const Shape& result);
 
 // Reads one of a complete set of attributes.
 template <typename T>
@@ -69,20 +76,11 @@ std::optional<T> Find(const Attributes& attributes, std::string_view name) {
 
 // --- For definitions.
 
-struct Naming {
-  const char* name;
-  const char* summary;
-};
-
 OutputSpecs OneOutput(DType dtype, Shape shape);
 
 // BAD_DTYPE unless the operand has the dtype of `model`.
 absl::Status RequireSameDType(const char* name, const TensorSpec& operand, const char* model_name,
                               const TensorSpec& model);
-
-// TOO_LARGE for more than a few minutes' work. A tiny request can make large operands, and a job
-// need have no deadline.
-absl::Status CheckWork(double multiply_adds);
 
 // The attribute "axis", which counts from either end, as counted from 0.
 absl::StatusOr<int> AxisOf(const Attributes& attributes, const TensorSpec& x);

@@ -6,10 +6,10 @@
 #include <set>
 #include <utility>
 
+#include "core/timer.h"
 #include "kernels/ops/catalog.h"
-#include "server/engine/tensor_id.h"
-#include "server/engine/ticker.h"
-#include "server/engine/workers.h"
+#include "server/engine/schedule/workers.h"
+#include "server/engine/store/tensor_id.h"
 
 namespace linalgd {
 namespace {
@@ -22,14 +22,14 @@ absl::Status Draining() {
 }
 
 // A few hundred microseconds at most, even for the slowest of such kernels.
-bool IsBrief(const Task& task) {
+bool SuitsInline(const Task& task) {
   constexpr int64_t kMaxWork = 64 << 10;
   const Plan& plan = task.plan;
   int64_t work = plan.own_work + plan.shared_work;
   if (work > kMaxWork || task.accelerators != 0 || task.upload != nullptr || !plan.keeps.empty())
     return false;
   for (const PlannedStep& step : plan.steps) {
-    if (step.op->outgrows_data) return false;
+    if (step.op->cost != nullptr) return false;
     // The footprint counts memory that steps reuse only once.
     for (const size_t output : step.outputs) work += plan.values[output].spec.bytes();
   }
@@ -67,17 +67,16 @@ class Engine::Impl {
   absl::Status Admit(Task& task, absl::StatusOr<Job> job, const SubmitOptions& submit) {
     LINALGD_RETURN_IF_ERROR(job.status());
     if (!admitting) return Draining();
-    task.interest.deadline = job->deadline;
-    if (task.interest.deadline <= task.submitted) return Expired();
+    task.cancel_token.deadline = job->deadline;
+    if (task.cancel_token.deadline <= task.submitted) return Expired();
     LINALGD_ASSIGN_OR_RETURN(task.plan, MakePlan(*std::move(job), store,
                                                  {options.max_job_bytes, submit.max_reply_bytes}));
-    task.plan.interest = &task.interest;
+    task.plan.cancel_token = &task.cancel_token;
     task.accelerators = workers.AcceleratorsFor(task.plan);
     LINALGD_RETURN_IF_ERROR(Reserve(task, submit.share != nullptr ? *submit.share : whole_queue));
     if (std::ranges::any_of(task.plan.values, &Value::awaited)) {
       LINALGD_ASSIGN_OR_RETURN(task.upload, Upload::Begin(task.plan));
     }
-    task.brief = submit.runs_brief_jobs && options.max_batch_wait.count() == 0 && IsBrief(task);
     task.admitted = true;
     return absl::OkStatus();
   }
@@ -130,7 +129,7 @@ class Engine::Impl {
     const std::vector<JobHandle> uploading(uploads.begin(), uploads.end());
     lock.unlock();
     for (const JobHandle& task : uploading) {
-      if (task->interest.deadline <= time) {
+      if (task->cancel_token.deadline <= time) {
         if (EndUpload(task)) Finish(task, why, nullptr);
       } else if (time - task->upload->last_progress() >= options.stall_timeout && EndUpload(task)) {
         Finish(task,
@@ -171,7 +170,7 @@ class Engine::Impl {
   std::set<JobHandle> uploads;
   Store store;
   Workers workers;
-  std::optional<Ticker> sweeper;
+  std::optional<PeriodicTask> sweeper;
 };
 
 Engine::Engine(std::vector<std::unique_ptr<Device>> accelerators, std::unique_ptr<Device> cpu,
@@ -189,7 +188,11 @@ JobHandle Engine::Submit(absl::StatusOr<Job> job, const SubmitOptions& options, 
     impl_->Finish(task, status, nullptr);
     return nullptr;
   }
-  if (task->upload == nullptr) {
+  if (options.inline_jobs != nullptr && impl_->options.max_batch_wait.count() == 0 &&
+      SuitsInline(*task)) {
+    task->queued = Clock::now();
+    options.inline_jobs->push_back(task);
+  } else if (task->upload == nullptr) {
     impl_->workers.queue().Push(task);
   } else {
     const std::lock_guard lock(impl_->uploads_mutex);
@@ -198,7 +201,7 @@ JobHandle Engine::Submit(absl::StatusOr<Job> job, const SubmitOptions& options, 
   return task;
 }
 
-void Engine::RunBriefJobs() { impl_->workers.RunBrief(); }
+void Engine::RunInline(std::vector<JobHandle>& jobs) { impl_->workers.RunInline(jobs); }
 
 bool Engine::AwaitsBytes(const JobHandle& job) const {
   const std::lock_guard lock(impl_->uploads_mutex);
@@ -219,7 +222,7 @@ void Engine::Feed(const JobHandle& job, const Pieces& bytes, bool last) {
 void Engine::Abort(const JobHandle& job, const absl::Status& why) {
   if (impl_->EndUpload(job) || impl_->workers.queue().Remove(job))
     return impl_->Finish(job, why, nullptr);
-  job->interest.cancelled = true;
+  job->cancel_token.Cancel(absl::IsDeadlineExceeded(why) ? Reason::kExpired : Reason::kCancelled);
 }
 
 absl::StatusOr<Lease> Engine::Borrow(int64_t bytes) {
@@ -241,6 +244,12 @@ absl::Status Engine::Preload(const std::string& name, Tensor tensor) {
   std::string id = TensorId(tensor);
   return impl_->store.Preload(name, {std::move(id), std::move(tensor)});
 }
+
+void Engine::DisableKernel(const std::string& device, const Op& op, DType dtype) {
+  impl_->workers.DisableKernel(device, op, dtype);
+}
+
+const std::string& Engine::cpu_target() const { return impl_->workers.cpu_target(); }
 
 Store& Engine::store() { return impl_->store; }
 

@@ -1,6 +1,6 @@
 // Plans, queues, batches and runs jobs on a set of devices. It knows nothing of gRPC.
 //
-// Thread-safe. No method but Preload and the destructor computes, hashes or waits.
+// Thread-safe. No method but Preload, RunInline and the destructor computes, hashes or waits.
 #pragma once
 
 #include <cstdint>
@@ -15,9 +15,10 @@
 #include "core/server_info.h"
 #include "core/status.h"
 #include "kernels/device.h"
+#include "kernels/ops/op.h"
 #include "server/engine/budget.h"
 #include "server/engine/observer.h"
-#include "server/engine/store.h"
+#include "server/engine/store/store.h"
 
 namespace linalgd {
 
@@ -29,6 +30,7 @@ struct EngineOptions {
   int64_t queue_bytes = int64_t{1} << 30;
   int64_t max_job_bytes = int64_t{1} << 30;
   int64_t store_bytes = int64_t{1} << 30;
+  double audit_rate = 0;  // The share of jobs whose results are checked before they are sent.
   Clock::duration stall_timeout = std::chrono::seconds(30);
 };
 
@@ -38,10 +40,15 @@ struct QueueShare {
   std::shared_ptr<Budget> bytes;
 };
 
+struct Task;
+using JobHandle = std::shared_ptr<Task>;
+
 struct SubmitOptions {
   std::optional<int64_t> max_reply_bytes;  // Set if the reply has to be a single message.
   const QueueShare* share = nullptr;       // Null draws on the whole queue.
-  bool runs_brief_jobs = false;            // The caller will call Engine::RunBriefJobs soon.
+  // If set, a job that takes less time than waking a worker would is put here and not queued. The
+  // caller must then pass the list to Engine::RunInline soon.
+  std::vector<JobHandle>* inline_jobs = nullptr;
 };
 
 // Runs exactly once for each job: on a worker, or inside the call to the engine that ends the job,
@@ -49,9 +56,6 @@ struct SubmitOptions {
 using Completion = std::function<void(absl::StatusOr<Result>, Lease)>;
 
 using Pieces = std::vector<std::string_view>;  // Bytes, in order.
-
-struct Task;
-using JobHandle = std::shared_ptr<Task>;
 
 struct EngineStats {
   int64_t queue_jobs = 0;
@@ -72,14 +76,16 @@ class Engine {
   // A job that could not be decoded is passed in as its error, so that it is counted and answered
   // like any other. Returns null if the job was refused.
   JobHandle Submit(absl::StatusOr<Job> job, const SubmitOptions& options, Completion done);
-  // Runs, on this thread, the queued jobs that take less time than waking a worker would. It stands
-  // in for an idle worker of the CPU; if there is none, they wait their turn like any other.
-  void RunBriefJobs();
+  // Runs inline jobs on this thread, in batches, and empties the list. It stands in for an idle
+  // worker of the CPU; if there is none, they are queued like any other.
+  void RunInline(std::vector<JobHandle>& jobs);
+
   // Adds bytes to a job's declared inputs, and queues it on the last. Does nothing unless the job
   // awaits bytes.
   void Feed(const JobHandle& job, const Pieces& bytes, bool last);
   bool AwaitsBytes(const JobHandle& job) const;
-  // Fails the job with `why`, unless it has been launched. Then it only asks it to stop early.
+  // Fails the job with `why`. One that is running stops soon, unless it ends first, and gets
+  // EXPIRED if that is the reason and otherwise CANCELLED.
   void Abort(const JobHandle& job, const absl::Status& why);
 
   // Holds queue bytes for a while, or fails with QUEUE_FULL or TOO_LARGE.
@@ -90,6 +96,9 @@ class Engine {
   // Half of the queue, for one client that could otherwise fill it.
   QueueShare NewShare() const;
 
+  // Stops using a kernel that has failed its self-test, on every target of the device.
+  void DisableKernel(const std::string& device, const Op& op, DType dtype);
+
   absl::Status Preload(const std::string& name, Tensor tensor);
   Store& store();
 
@@ -97,6 +106,7 @@ class Engine {
   void StopAdmitting();
 
   std::vector<DeviceInfo> devices() const;
+  const std::string& cpu_target() const;  // Its widest.
   // False once every accelerator is lost, if there were any.
   bool healthy() const;
   std::vector<OperationInfo> operations() const;

@@ -9,6 +9,7 @@
 
 #include "core/job.h"
 #include "core/status.h"
+#include "kernels/ops/reference.h"
 
 namespace linalgd {
 
@@ -36,6 +37,13 @@ class Observer {
   virtual void OnBatch(const std::string& device, int size, Seconds busy) = 0;
   // `lost`: the device has left service. Otherwise one of its streams is being rebuilt.
   virtual void OnDeviceFault(const std::string& device, const absl::Status& cause, bool lost) = 0;
+
+  // Once for each run of a job that was audited.
+  virtual void OnAudit(const std::string& device, Verdict verdict) = 0;
+  // `what` names the kernel and the step's shapes, and has none of the client's own text.
+  virtual void OnAuditFailure(const std::string& device, const std::string& what) = 0;
+  virtual void OnKernelDisabled(const std::string& device, const std::string& op,
+                                const std::string& why) = 0;
 };
 
 }  // namespace linalgd

@@ -7,6 +7,7 @@ add_library(acl_standin SHARED
   standin/machine.cc)
 set_target_properties(acl_standin PROPERTIES OUTPUT_NAME acl_rt)
 target_link_libraries(acl_standin PRIVATE Threads::Threads)
+linalgd_precompile(acl_standin base)
 
 add_custom_target(ascend_sim)
 foreach(chip a2a3 a5)

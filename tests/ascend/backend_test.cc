@@ -8,7 +8,7 @@
 #include "kernels/ascend/ascend_device.h"
 #include "kernels/cpu/cpu_device.h"
 #include "kernels/ops/catalog.h"
-#include "server/engine/self_test.h"
+#include "server/engine/check/self_test.h"
 #include "tests/ascend/model/core.h"
 #include "tests/ascend/standin/standin.h"
 #include "tests/engine/harness.h"
@@ -214,19 +214,14 @@ TEST_F(AscendTest, OneStreamsCopiesOverlapAnothersKernels) {
   EXPECT_GT(overlaps, 0);
 }
 
-// Failures of the quick self-test on a fresh card. float32 reaches every wait.
-int FailedKernels() {
-  std::vector<KernelVerdict> others;
-  for (const Op& op : Catalog()) {
-    for (const DType dtype : op.dtypes) {
-      if (dtype != DType::kFloat32)
-        others.push_back({.op = op.info.name, .dtype = dtype, .failure = "left out"});
-    }
-  }
-  const auto card = WithoutFailures(std::move(OpenCards({0})[0]), std::move(others));
-  const auto failed = [](const KernelVerdict& verdict) { return !verdict.failure.empty(); };
-  return static_cast<int>(
-      std::ranges::count_if(SelfTest(*card, *cpu::NewCpuDevice(1), false), failed));
+// The quick self-test on a fresh card. float32 reaches every wait.
+bool FailsSelfTest() {
+  const std::unique_ptr<Device> card = std::move(OpenCards({0})[0]);
+  SelfTest self_test(*card, /*thorough=*/false);
+  return std::ranges::any_of(Catalog(), [&](const Op& op) {
+    return std::ranges::count(SupportedDTypes(*card, op), DType::kFloat32) > 0 &&
+           self_test.Run(op, DType::kFloat32).failed();
+  });
 }
 
 TEST_F(AscendTest, EveryFlagInTheKernelsIsNeeded) {
@@ -234,66 +229,15 @@ TEST_F(AscendTest, EveryFlagInTheKernelsIsNeeded) {
     Set("CHIP", chip);
     std::set<std::string> waits;
     model::TheSabotage() = {.seen = &waits};
-    ASSERT_EQ(FailedKernels(), 0);
+    ASSERT_FALSE(FailsSelfTest());
     EXPECT_EQ(waits.size(), 24);
     for (const std::string& wait : std::set(waits)) {
       model::TheSabotage().toothless_wait = wait;
-      EXPECT_GT(FailedKernels(), 0) << chip << " passes without the flag at " << wait;
+      EXPECT_TRUE(FailsSelfTest()) << chip << " passes without the flag at " << wait;
       EXPECT_THAT(standin::TakeViolations(),
                   testing::Each(testing::HasSubstr("has not handed over")));
     }
   }
-}
-
-// Computes with the kernels of the CPU, but gets two of them wrong.
-class Miswired final : public Device, public Stream {
- public:
-  const DeviceTraits& traits() const override { return traits_; }
-  bool Supports(std::string_view, const Attributes&, std::span<const TensorSpec>) const override {
-    return true;
-  }
-  absl::StatusOr<Buffer> Allocate(int64_t size) override { return cpu_->Allocate(size); }
-  absl::StatusOr<std::unique_ptr<Stream>> NewStream() override {
-    return std::make_unique<Miswired>();
-  }
-
-  void Upload(std::byte* device, const std::byte* host, int64_t size) override {
-    real_->Upload(device, host, size);
-  }
-  void Download(std::byte* host, const std::byte* device, int64_t size) override {
-    real_->Download(host, device, size);
-  }
-  absl::StatusOr<StreamTimes> Synchronize() override { return real_->Synchronize(); }
-  void Enqueue(Launch& launch) override {
-    const View& input = launch.items[0].inputs[0];
-    if (launch.op == "argmin" && input.spec->dtype == DType::kFloat16) launch.op = "argmax";
-    real_->Enqueue(launch);
-    if (launch.op == "solve_triangular" && input.spec->dtype == DType::kFloat64)
-      for (const LaunchItem& item : launch.items) *item.outputs[0].as<double>() *= 1 + 1e-12;
-  }
-
- private:
-  const DeviceTraits traits_{.name = "miswired", .memory_bytes = 1 << 30};
-  const std::unique_ptr<Device> cpu_ = cpu::NewCpuDevice(1);
-  const std::unique_ptr<Stream> real_ = ValueOrThrow(cpu_->NewStream());
-};
-
-TEST_F(AscendTest, AKernelThatFailsItsSelfTestIsSwitchedOff) {
-  std::vector<std::unique_ptr<Device>> devices;
-  devices.push_back(std::make_unique<Miswired>());
-  const std::vector<KernelVerdict> verdicts = SelfTest(*devices[0], *cpu::NewCpuDevice(1), false);
-  std::vector<std::string> failed;
-  for (const KernelVerdict& verdict : verdicts) {
-    if (!verdict.failure.empty()) failed.push_back(verdict.op + " " + Name(verdict.dtype));
-  }
-  EXPECT_THAT(failed, testing::ElementsAre("solve_triangular float64", "argmin float16"));
-
-  devices[0] = WithoutFailures(std::move(devices[0]), verdicts);
-  StartWith(std::move(devices), {});
-  const Pending job = Submit(ArgMinJob(Make(DType::kFloat16, {2}, {1, 0})));
-  EXPECT_EQ(At(job.tensor(), 0), 1);
-  EXPECT_TRUE(job.result().report.fallback);
-  EXPECT_EQ(Submit(ArgMinJob(Floats({1, 0}))).result().report.device, "miswired");
 }
 
 }  // namespace

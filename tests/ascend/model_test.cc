@@ -4,8 +4,8 @@
 #include <thread>
 
 #include "gmock/gmock.h"
-#include "kernels/ascend/pto/tiles.h"
-#include "kernels/ascend/runtime.h"
+#include "kernels/ascend/runtime/runtime.h"
+#include "kernels/ascend/runtime/tiles.h"
 
 namespace linalgd::ascend {
 namespace {

@@ -1,9 +1,13 @@
 """More connections than the server has file descriptors."""
 
+import ctypes
+import os
 import resource
 import socket
 import time
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from urllib.error import HTTPError
 from urllib.request import urlopen
 
 import pytest
@@ -75,3 +79,47 @@ def test_soft_limit_is_raised_to_the_hard_one():
         assert server.metrics()["process_max_fds"] == hard
         with burst(server):
             assert_serving(stub)
+
+
+def test_probes_answer_beside_more_connections_than_select_can_watch(server):
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 2048), hard))
+    with ExitStack() as connections:
+        for _ in range(1020):
+            connections.enter_context(connect(server.address))
+        wait_until(lambda: descriptor_count(server) > 1024, "the server to accept")
+        assert probe(server, "readyz") == 200
+
+
+def probe(server, path):
+    try:
+        with urlopen(f"{server.http_url}/{path}", timeout=HANG_SECONDS) as reply:
+            return reply.status
+    except HTTPError as error:
+        return error.code
+
+
+def listening_socket(server):
+    """Our own copy of the socket on which the server accepts gRPC connections."""
+    pidfd_getfd = 438
+    port = int(server.address.rpartition(":")[2])
+    with os.fdopen(os.pidfd_open(server.pid)) as process:
+        for entry in Path(f"/proc/{server.pid}/fd").iterdir():
+            if not os.readlink(entry).startswith("socket:"):
+                continue
+            copy = ctypes.CDLL(None).syscall(pidfd_getfd, process.fileno(), int(entry.name), 0)
+            candidate = socket.socket(fileno=copy)
+            if candidate.getsockname()[1:2] == (port,):
+                return candidate
+            candidate.close()
+    raise AssertionError("the server has no such socket")
+
+
+def test_probes_fail_if_the_listener_dies():
+    with Server() as server:
+        with listening_socket(server) as listening:
+            assert [probe(server, "healthz"), probe(server, "readyz")] == [200, 200]
+            listening.shutdown(socket.SHUT_RDWR)
+        wait_until(lambda: probe(server, "healthz") == 503, "the probe to fail")
+        assert probe(server, "readyz") == 503
+        assert "the gRPC listener has died" in server.log()

@@ -39,8 +39,9 @@ void Harness::Start(const EngineOptions& options, int accelerators, int64_t devi
 }
 
 void Harness::StartWith(std::vector<std::unique_ptr<Device>> accelerators,
-                        const EngineOptions& options) {
-  engine_ = std::make_unique<Engine>(std::move(accelerators), cpu::NewCpuDevice(2), options,
+                        const EngineOptions& options, std::unique_ptr<Device> cpu) {
+  if (cpu == nullptr) cpu = cpu::NewCpuDevice(2);
+  engine_ = std::make_unique<Engine>(std::move(accelerators), std::move(cpu), options,
                                      static_cast<Observer&>(*this));
 }
 

@@ -12,6 +12,7 @@
 #include "tests/support/deferring_device.h"
 #include "tests/support/tensors.h"
 #include "tests/support/triangles.h"
+#include "tests/support/unheeding_observer.h"
 
 namespace linalgd::test {
 
@@ -29,12 +30,13 @@ Job ArgMinJob(InputSource x);
 Job PutJob(InputSource x);
 Job GetJob(const std::string& id);
 
-class Harness : public testing::Test, private Observer {
+class Harness : public testing::Test, protected UnheedingObserver {
  protected:
   // With no accelerators, jobs run on the CPU.
   void Start(const EngineOptions& options = {}, int accelerators = 1,
              int64_t device_bytes = int64_t{1} << 30);
-  void StartWith(std::vector<std::unique_ptr<Device>> accelerators, const EngineOptions& options);
+  void StartWith(std::vector<std::unique_ptr<Device>> accelerators, const EngineOptions& options,
+                 std::unique_ptr<Device> cpu = nullptr);
   // Also checks that every job was reported once and that no memory is left.
   void TearDown() override;
 
@@ -51,9 +53,6 @@ class Harness : public testing::Test, private Observer {
 
  private:
   void OnJob(const JobRecord& /*record*/) override { ++reported_; }
-  void OnBatch(const std::string& /*device*/, int /*size*/, Seconds /*busy*/) override {}
-  void OnDeviceFault(const std::string& /*device*/, const absl::Status& /*cause*/,
-                     bool /*lost*/) override {}
 
   std::deque<DeviceControl> controls_;
   std::unique_ptr<Engine> engine_;

@@ -1,4 +1,4 @@
-#include "server/host_limits.h"
+#include "server/app/host_limits.h"
 
 #include <unistd.h>
 

@@ -33,28 +33,8 @@ TEST_F(QueueTest, OnlyCompatibleJobsShareALaunch) {
   }
   EXPECT_EQ(firsts, (std::vector<double>{0, 4, 4, 4, 4, 2, 8, 1, 1, 2}));
   EXPECT_EQ(sizes, (std::vector{1, 3, 3, 3, 1, 1, 1, 2, 2, 1}));
-  // The fourth solve against the first matrix waits for the other lines' turns.
+  // The fourth solve against the first matrix waits for the other batch queues' turns.
   EXPECT_EQ(control().launches().back(), "solve_triangular x1");
-}
-
-TEST_F(QueueTest, JobsForALargeMatrixGatherWhileItIsBeingRead) {
-  // Two streams are held by other work while four solves queue up.
-  Start({.streams = 2});
-  const ResidentId a = Put(RandomTriangle({.lower = true}, kFloat32, 1500, random_));
-  std::vector jobs = {Stall(), Submit(ArgMinJob(Zeros(1)))};
-  control().AwaitHeldStreams(2);
-  for (int i = 0; i < 4; ++i) jobs.push_back(Submit(SolveJob(a, Zeros(1500))));
-  control().LetThrough(2);
-  for (int i = 0; i < 2; ++i) jobs[i].result();
-  control().AwaitHeldStreams(1);
-  // The free stream now waits for as many more.
-  for (int i = 0; i < 4; ++i) {
-    std::this_thread::sleep_for(std::chrono::milliseconds(5));
-    jobs.push_back(Submit(SolveJob(a, Zeros(1500))));
-  }
-  control().AwaitHeldStreams(2);
-  control().Release();
-  for (size_t i = 2; i < jobs.size(); ++i) EXPECT_EQ(jobs[i].result().report.batch_size, 4);
 }
 
 TEST_F(QueueTest, APassOverALargeMatrixTakesAMultipleOfSixteenJobs) {
@@ -67,9 +47,10 @@ TEST_F(QueueTest, APassOverALargeMatrixTakesAMultipleOfSixteenJobs) {
     EXPECT_EQ(jobs[i].result().report.batch_size, i <= 16 ? 16 : 3);
 }
 
-TEST_F(QueueTest, TheSubmitterRunsItsBriefJobsAndAWorkerRunsTheRest) {
+TEST_F(QueueTest, TheSubmitterRunsItsInlineJobsAndAWorkerRunsTheRest) {
   Start({.streams = 1}, /*accelerators=*/0);
-  const SubmitOptions helping{.runs_brief_jobs = true};
+  std::vector<JobHandle> inline_jobs;
+  const SubmitOptions helping{.inline_jobs = &inline_jobs};
   Job kept = ArgMinJob(Zeros(4));
   kept.keeps = kept.returns;
   const Job product{
@@ -77,12 +58,19 @@ TEST_F(QueueTest, TheSubmitterRunsItsBriefJobsAndAWorkerRunsTheRest) {
   for (const Job& job : {ArgMinJob(Zeros(100'000)), kept, product}) {
     EXPECT_EQ(Submit(job, helping).result().report.batch_size, 1);
   }
-  // The worker may still be on its way back to the queue, and then takes them itself.
-  const std::vector brief = {Submit(ArgMinJob(Zeros(4)), helping),
+  EXPECT_TRUE(inline_jobs.empty());
+
+  const std::vector small = {Submit(ArgMinJob(Zeros(4)), helping),
+                             Submit(ArgMinJob(Zeros(5)), helping),
                              Submit(ArgMinJob(Zeros(4)), helping)};
-  engine().RunBriefJobs();
-  for (const Pending& job : brief)
+  const Pending cancelled = Submit(ArgMinJob(Zeros(4)), helping);
+  engine().Abort(cancelled.handle, Fail(Reason::kCancelled));
+  EXPECT_EQ(inline_jobs.size(), 4);
+  engine().RunInline(inline_jobs);
+  EXPECT_TRUE(inline_jobs.empty());
+  for (const Pending& job : small)
     EXPECT_EQ(job.tensor().ToVector<int64_t>(), std::vector<int64_t>{0});
+  EXPECT_EQ(cancelled.error().reason, Reason::kCancelled);
 }
 
 TEST_F(QueueTest, ABadJobFailsAloneInItsBatch) {
@@ -113,7 +101,7 @@ TEST_F(QueueTest, ExpiredAndCancelledJobsAreNeverLaunched) {
     ASSERT_EQ(jobs[i].error().reason, i % 2 == 0 ? Reason::kExpired : Reason::kCancelled);
   engine().Abort(stall.handle, Fail(Reason::kCancelled));
   control().Release();
-  stall.result();
+  EXPECT_EQ(stall.error().reason, Reason::kCancelled);
   EXPECT_EQ(control().launches(), Names{"argmax x1"});
 }
 
@@ -200,16 +188,16 @@ TEST_F(QueueTest, StoppingAnswersTheJobsThatWait) {
 }
 
 TEST_F(QueueTest, DeletionAndEvictionSpareAnAdmittedJobsTensor) {
-  Start({.streams = 1, .store_bytes = 8000});
-  const std::vector ids = {Put(Zeros(999)), Put(Zeros(1000))};
+  Start({.streams = 1, .store_bytes = 200'000});
+  const std::vector ids = {Put(Zeros(24'999)), Put(Zeros(25'000))};
   const std::vector jobs = {Stall(), Submit(ArgMinJob(ids[0])), Submit(ArgMinJob(ids[1]))};
   ASSERT_TRUE(engine().store().Delete(ids[0].value).ok());
   const std::vector<Resident> newcomer = {{"new", Zeros(500)}};
   EXPECT_EQ(ToError(engine().store().Keep(newcomer)).reason, Reason::kQueueFull);
-  EXPECT_EQ(engine().stats().store.bytes, 4 * 1999);
+  EXPECT_EQ(engine().stats().store.bytes, 4 * 49'999);
   control().Release();
   for (const Pending& job : jobs) EXPECT_EQ(Values(job.tensor())[0], 0);
-  EXPECT_EQ(engine().stats().store.bytes, 4000);
+  EXPECT_EQ(engine().stats().store.bytes, 100'000);
 }
 
 }  // namespace

@@ -5,8 +5,7 @@
 #include "client/cli/table.h"
 #include "client/cli/text_output.h"
 #include "core/npy.h"
-#include "kernels/ops/proof.h"
-#include "kernels/ops/proofs/numbers.h"
+#include "kernels/ops/values.h"
 #include "tests/fuzz/targets.h"
 
 namespace linalgd::test {

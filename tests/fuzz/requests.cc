@@ -4,20 +4,20 @@
 #include "grpcpp/generic/generic_stub.h"
 #include "kernels/cpu/cpu_device.h"
 #include "kernels/ops/catalog.h"
-#include "kernels/ops/proofs/numbers.h"
-#include "server/grpc_bytes.h"
-#include "server/raw_server.h"
-#include "server/service.h"
+#include "kernels/ops/values.h"
+#include "server/api/requests.h"
+#include "server/api/service.h"
+#include "server/rpc/raw_server.h"
 #include "tests/fuzz/targets.h"
+#include "tests/support/unheeding_observer.h"
 
 namespace linalgd::test {
 namespace {
 
-class Unheeding final : public Observer {
-  void OnJob(const JobRecord& /*record*/) override {}
-  void OnBatch(const std::string& /*device*/, int /*size*/, Seconds /*busy*/) override {}
-  void OnDeviceFault(const std::string& /*device*/, const absl::Status& /*cause*/,
-                     bool /*lost*/) override {}
+class Strict final : public UnheedingObserver {
+  void OnAudit(const std::string& /*device*/, Verdict verdict) override {
+    Insist(verdict != Verdict::kFail, "a wrong answer");
+  }
 };
 
 // The real handlers and engine, with limits so small that no job is slow.
@@ -37,17 +37,18 @@ class Rig {
     }
   }
 
-  const Config config{.engine = {.queue_jobs = 16,
-                                 .queue_bytes = 1 << 20,
-                                 .max_job_bytes = 64 << 10,
-                                 .store_bytes = 16 << 10}};
-  Unheeding observer;
-  Engine engine{{}, cpu::NewCpuDevice(1), config.engine, observer};
-  JobStreams streams{engine, config};
+  const EngineOptions limits{.queue_jobs = 16,
+                             .queue_bytes = 1 << 20,
+                             .max_job_bytes = 64 << 10,
+                             .store_bytes = 16 << 10,
+                             .audit_rate = 1};
+  const ApiOptions options{.stream_unread_bytes = 256 << 10};
+  Strict observer;
+  Engine engine{{}, cpu::NewCpuDevice(1), limits, observer};
+  JobStreams streams{engine, options};
   const std::unique_ptr<Tokens> tokens = ValueOrThrow(Tokens::Open(""));
   grpc::ServerBuilder builder;
-  RawServer server{builder, 1, RouterFor(LinalgRoutes(engine, streams, *tokens, config)),
-                   [this] { engine.RunBriefJobs(); }};
+  RawServer server{builder, 1, RouterFor(LinalgRoutes(engine, streams, *tokens, options))};
   grpc::GenericStub stub{server.InProcessChannel()};
 };
 
@@ -55,25 +56,9 @@ template <typename Request>
 absl::StatusOr<Job> Decode(std::string_view bytes) {
   grpc::ByteBuffer buffer = Adopt(std::string(bytes));
   Request request;
-  const Parsed parsed = Parse(buffer, request, 1 << 16, Rig::Get().engine);
-  LINALGD_RETURN_IF_ERROR(parsed.status);
+  const wire::Screening screening = ScreenMessage(buffer, *request.GetDescriptor(), 1 << 16);
+  LINALGD_RETURN_IF_ERROR(ParseRequest(buffer, screening, request, Rig::Get().engine).status());
   return wire::DecodeJob(&request);
-}
-
-// Where a lone step has one right answer, it must give that.
-void Judge(const Job& job, const Result& result) {
-  if (job.steps.size() != 1 || job.returns != job.steps[0].outputs) return;
-  const Op& op = *FindOp(job.steps[0].op);
-  if (!op.proof.exact || result.tensors.size() != op.info.outputs.size()) return;
-  std::vector<Tensor> inputs;
-  for (const std::string& name : job.steps[0].inputs) {
-    const auto* tensor =
-        std::get_if<Tensor>(&std::ranges::find(job.inputs, name, &Input::name)->source);
-    if (tensor == nullptr) return;
-    inputs.push_back(*tensor);
-  }
-  Insist(op.proof.holds(*CompleteAttributes(op, job.steps[0].attributes), inputs, result.tensors),
-         "a wrong answer");
 }
 
 // The first byte picks the RPC.
@@ -97,23 +82,24 @@ void RunRequest(std::string_view input) {
   }
   v1::Result reply;
   wire::EncodeResult(*result, job->encoding, &reply);
-  Judge(*job, *result);
 }
 
-// Each operation's own probes, for a few dtypes, alone and followed by a second step.
+// Each operation's own first few cases, for a few dtypes, alone and followed by a second step.
 std::vector<Job> SeedJobs() {
   std::vector<Job> jobs;
   for (const Op& op : Catalog()) {
     for (const DType dtype :
          {op.dtypes.front(), op.dtypes[op.dtypes.size() / 2], op.dtypes.back()}) {
-      for (const Probe& probe : op.proof.probes(dtype, /*thorough=*/false)) {
-        Job job{.steps = {{op.info.name, op.info.inputs, op.info.outputs, probe.attributes}},
+      std::vector<TestCase> cases = op.reference.cases(dtype, /*thorough=*/false);
+      cases.resize(std::min<size_t>(cases.size(), 12));
+      for (const TestCase& test : cases) {
+        Job job{.steps = {{op.info.name, op.info.inputs, op.info.outputs, test.attributes}},
                 .returns = op.info.outputs};
-        for (size_t i = 0; i < probe.inputs.size(); ++i) {
-          const TensorSpec& spec = probe.inputs[i].spec;
+        for (size_t i = 0; i < test.inputs.size(); ++i) {
+          const TensorSpec& spec = test.inputs[i].spec;
           // Short tensors leave the fuzzer more of its time for the structure.
           job.inputs.push_back({op.info.inputs[i], spec.bytes() < 500
-                                                       ? probe.inputs[i]
+                                                       ? test.inputs[i]
                                                        : EdgeValues(spec.dtype, {3, 2}, i)});
         }
         jobs.push_back(job);

@@ -2,10 +2,11 @@
 
 #include <algorithm>
 #include <deque>
+#include <iostream>
 #include <map>
 
+#include "core/dirty_stack.h"
 #include "core/float_format.h"
-#include "hwy/targets.h"
 #include "kernels/ascend/ascend_device.h"
 #include "kernels/cpu/cpu_device.h"
 #include "kernels/ops/catalog.h"
@@ -54,19 +55,43 @@ class Guarded {
   Buffer buffer_;
 };
 
+// Says at the end what did not run, so that nobody takes it for passed.
+class Coverage final : public testing::Environment {
+ public:
+  struct Counts {
+    int64_t ran = 0;
+    int64_t declined = 0;
+  };
+
+  void TearDown() override {
+    for (const auto& [backend, counts] : by_backend) {
+      std::cout << backend << ": " << counts.ran << " cases ran, and " << counts.declined
+                << " were declined and not run\n";
+    }
+    for (const std::string& target : cpu::AbsentSimdTargets())
+      std::cout << target << ": not run, since this processor lacks it\n";
+  }
+
+  std::map<std::string, Counts> by_backend;
+};
+
+Coverage& coverage = *static_cast<Coverage*>(testing::AddGlobalTestEnvironment(new Coverage));
+
 }  // namespace
 
-std::vector<Backend> Backends() {
-  hwy::SetSupportedTargetsForTest(0);
+std::vector<Backend> CpuBackends() {
   std::vector<Backend> backends;
-  for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
-    backends.push_back({.name = hwy::TargetName(target), .open = [target](int threads) {
-                          hwy::SetSupportedTargetsForTest(target);
-                          EXPECT_EQ(cpu::SimdTarget(), hwy::TargetName(target));
-                          return cpu::NewCpuDevice(threads);
+  for (const std::string& target : cpu::SimdTargets()) {
+    backends.push_back({target, [target](int threads) {
+                          return cpu::NewCpuDevice(threads, /*spare_bytes=*/0, target);
                         }});
   }
   backends.front().best_cpu = true;
+  return backends;
+}
+
+std::vector<Backend> Backends() {
+  std::vector<Backend> backends = CpuBackends();
   for (const auto& [name, chip] :
        {std::pair{"AscendA2A3", "Ascend910B4"}, {"AscendA5", "Ascend950PR_9599"}}) {
     const auto open = [chip = chip](int /*threads*/) {
@@ -83,6 +108,10 @@ void OpTest::TearDown() {
   stream_.reset();
   device_.reset();
   EXPECT_EQ(standin::TakeViolations(), std::vector<std::string>{});
+  Coverage::Counts& counts = coverage.by_backend[GetParam().name];
+  counts.ran += ran_;
+  counts.declined += declined_;
+  if (ran_ == 0) GTEST_SKIP() << "no case ran on " << GetParam().name;
 }
 
 void OpTest::UseThreads(int threads) {
@@ -122,6 +151,8 @@ std::vector<absl::StatusOr<Tensors>> OpTest::RunBatch(const std::string& op,
       item.outputs.push_back(outputs.emplace_back(spec, Bytes(), *device_, *stream_).view());
     }
   }
+  ran_ += std::ssize(jobs);
+  DirtyStack();
   stream_->Enqueue(launch);
   for (Guarded& output : outputs) output.Fetch(*stream_);
   ThrowIfFailed(stream_->Synchronize().status());
@@ -140,11 +171,13 @@ Tensors OpTest::Run(const std::string& op, const Attributes& attributes, const T
   return ValueOrThrow(std::move(RunBatch(op, attributes, {inputs}).front()));
 }
 
-bool OpTest::Serves(const std::string& op, const Attributes& attributes,
-                    const Tensors& inputs) const {
+bool OpTest::Serves(const std::string& op, const Attributes& attributes, const Tensors& inputs) {
   std::vector<TensorSpec> specs(inputs.size());
   std::ranges::transform(inputs, specs.begin(), &Tensor::spec);
-  return device_->Supports(op, ValueOrThrow(CompleteAttributes(*FindOp(op), attributes)), specs);
+  const bool served =
+      device_->Supports(op, ValueOrThrow(CompleteAttributes(*FindOp(op), attributes)), specs);
+  declined_ += served ? 0 : 1;
+  return served;
 }
 
 absl::StatusOr<Tensors> OpTest::RunOrFallBack(const std::string& op, const Attributes& attributes,
@@ -155,6 +188,7 @@ absl::StatusOr<Tensors> OpTest::RunOrFallBack(const std::string& op, const Attri
   device_.swap(device);
   stream_.swap(stream);
   absl::StatusOr<Tensors> outputs = RunBatch(op, attributes, {inputs}).front();
+  --ran_;
   device_.swap(device);
   stream_.swap(stream);
   return outputs;
@@ -171,15 +205,21 @@ std::vector<Numbers> OpTest::Example(const std::string& op, const Attributes& at
 void OpTest::Check(const std::string& op, const Attributes& attributes, std::vector<Tensors> jobs) {
   std::erase_if(jobs, [&](const Tensors& job) { return !Serves(op, attributes, job); });
   if (jobs.empty()) return;
-  const Attributes complete = *CompleteAttributes(*FindOp(op), attributes);
   const std::vector<absl::StatusOr<Tensors>> results = RunBatch(op, attributes, jobs);
   for (size_t i = 0; i < jobs.size(); ++i) {
     std::string step = op;
     for (const Tensor& input : jobs[i]) step += " " + ToString(input.spec);
     for (const auto& [name, value] : attributes) step += " " + name + "=" + ToString(value);
-    EXPECT_TRUE(results[i].ok() && FindOp(op)->proof.holds(complete, jobs[i], *results[i]))
+    EXPECT_TRUE(results[i].ok() && Judged(op, attributes, jobs[i], *results[i]) == Verdict::kPass)
         << step << ": " << results[i].status();
   }
+}
+
+Verdict OpTest::Judged(const std::string& op, const Attributes& attributes, const Tensors& inputs,
+                       const Tensors& outputs, Sampler sampler) {
+  const Op& definition = *FindOp(op);
+  return definition.reference.judge({*CompleteAttributes(definition, attributes), inputs, outputs},
+                                    sampler);
 }
 
 Shape OpTest::RandomShape(int min_rank, int max_rank) {
@@ -191,7 +231,7 @@ Shape OpTest::RandomShape(int min_rank, int max_rank) {
 
 Numbers NumbersOf(const Tensor& tensor) {
   Numbers numbers(tensor.spec.elements() * ValuesPerElement(tensor.spec.dtype));
-  for (int64_t i = 0; i < std::ssize(numbers); ++i) numbers[i] = ValueAt(tensor, i);
+  for (int64_t i = 0; i < std::ssize(numbers); ++i) numbers[i] = At(tensor, i);
   return numbers;
 }
 

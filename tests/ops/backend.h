@@ -1,5 +1,6 @@
 // The fixture that runs each operation's cases on every back end: the CPU on each SIMD target that
-// this machine has, and any accelerator.
+// this machine has, and any accelerator. A case that a back end declines counts as not run, and a
+// test that has only such cases as skipped. The run ends by printing the counts.
 #pragma once
 
 #include <functional>
@@ -10,7 +11,8 @@
 
 #include "gtest/gtest.h"
 #include "kernels/device.h"
-#include "kernels/ops/proofs/numbers.h"
+#include "kernels/ops/reference.h"
+#include "kernels/ops/values.h"
 #include "tests/support/tensors.h"
 
 namespace linalgd::test {
@@ -25,6 +27,7 @@ struct Backend {
 
 inline void PrintTo(const Backend& backend, std::ostream* out) { *out << backend.name; }
 
+std::vector<Backend> CpuBackends();
 std::vector<Backend> Backends();
 
 using Tensors = std::vector<Tensor>;
@@ -47,14 +50,16 @@ class OpTest : public testing::TestWithParam<Backend> {
   // Those of `dtypes` that this back end should serve.
   static std::vector<DType> Served(std::vector<DType> dtypes);
 
-  // One launch over all the jobs. Inputs lie off the vector boundary between NaNs, and the test
-  // fails if a byte beside an output changes. Inputs that share bytes share a buffer.
+  // One launch over all the jobs. Inputs lie off the vector boundary between NaNs, and the stack is
+  // dirty, and the test fails if a byte beside an output changes. Inputs that share bytes share a
+  // buffer.
   std::vector<absl::StatusOr<Tensors>> RunBatch(const std::string& op, const Attributes& attributes,
                                                 const std::vector<Tensors>& jobs);
   Tensors Run(const std::string& op, const Attributes& attributes, const Tensors& inputs);
 
-  bool Serves(const std::string& op, const Attributes& attributes, const Tensors& inputs) const;
-  // As the engine would run it: on the CPU if this back end declines.
+  // False counts as a case that was not run.
+  bool Serves(const std::string& op, const Attributes& attributes, const Tensors& inputs);
+  // On the CPU if this back end declines, so that the test can go on to its other cases.
   absl::StatusOr<Tensors> RunOrFallBack(const std::string& op, const Attributes& attributes,
                                         const Tensors& inputs);
   // One job's outputs, as numbers.
@@ -63,6 +68,10 @@ class OpTest : public testing::TestWithParam<Backend> {
   // Runs those of the jobs that this back end serves as one batch, and judges each by the
   // operation's definition.
   void Check(const std::string& op, const Attributes& attributes, std::vector<Tensors> jobs);
+
+  // The operation's reference's verdict on all of a result.
+  static Verdict Judged(const std::string& op, const Attributes& attributes, const Tensors& inputs,
+                        const Tensors& outputs, Sampler sampler = Sampler());
 
   // Up to `max_rank` small sizes, now and then 0 or 1, and now and then one past a few vectors.
   Shape RandomShape(int min_rank, int max_rank);
@@ -74,10 +83,15 @@ class OpTest : public testing::TestWithParam<Backend> {
  private:
   std::unique_ptr<Device> device_;
   std::unique_ptr<Stream> stream_;
+  int64_t ran_ = 0;
+  int64_t declined_ = 0;
 };
 
 }  // namespace linalgd::test
 
 #define ON_EVERY_BACKEND(suite)                                                   \
   INSTANTIATE_TEST_SUITE_P(, suite, testing::ValuesIn(linalgd::test::Backends()), \
+                           testing::PrintToStringParamName())
+#define ON_EVERY_CPU_TARGET(suite)                                                   \
+  INSTANTIATE_TEST_SUITE_P(, suite, testing::ValuesIn(linalgd::test::CpuBackends()), \
                            testing::PrintToStringParamName())

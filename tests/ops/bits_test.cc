@@ -1,4 +1,4 @@
-#include "kernels/ops/bits.h"
+#include "kernels/ops/bits/bits.h"
 
 #include "tests/ops/backend.h"
 

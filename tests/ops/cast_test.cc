@@ -1,10 +1,11 @@
-#include "kernels/ops/cast.h"
+#include "kernels/ops/cast/cast.h"
 
 #include <cmath>
 #include <numeric>
 
 #include "core/float_format.h"
-#include "kernels/ops/proofs/cast_definition.h"
+#include "kernels/ops/cast/neighbours.h"
+#include "kernels/ops/catalog.h"
 #include "tests/ops/backend.h"
 
 namespace linalgd::test {
@@ -21,7 +22,7 @@ constexpr bool kSanitized = true;
 constexpr bool kSanitized = false;
 #endif
 
-std::vector<DType> RealDTypes() { return CastOp().dtypes; }
+std::vector<DType> RealDTypes() { return FindOp("cast")->dtypes; }
 
 class CastTest : public OpTest {
  protected:
@@ -50,10 +51,10 @@ class CastTest : public OpTest {
       for (size_t i = 0; i < neighbours.size(); ++i) {
         const uint64_t expected =
             neighbours[i].Pick(static_cast<Rounding>(mode / 2), mode % 2 == 1);
-        if (SameCode(to, CodeAt(result, i), expected)) continue;
-        FAIL() << Name(x.spec.dtype) << " " << std::hex << CodeAt(x, i) << " to " << Name(to)
+        if (SameCode(to, Reader(result).Code(i), expected)) continue;
+        FAIL() << Name(x.spec.dtype) << " " << std::hex << Reader(x).Code(i) << " to " << Name(to)
                << ", " << kModes[mode / 2] << (mode % 2 == 1 ? ", saturating" : "") << ": "
-               << CodeAt(result, i) << ", not " << expected;
+               << Reader(result).Code(i) << ", not " << expected;
       }
     }
   }
@@ -172,7 +173,7 @@ TEST_P(CastTest, RoundsOnce) {
   const auto once_and_twice = [&](const Tensor& x, DType through, DType to) {
     const Tensor odd = Convert(Convert(x, through, {{"rounding", "odd"}}), to);
     EXPECT_TRUE(SameBits(odd, Convert(x, to)));
-    return Numbers{ValueAt(Convert(x, to), 0), ValueAt(Convert(Convert(x, through), to), 0)};
+    return Numbers{At(Convert(x, to), 0), At(Convert(Convert(x, through), to), 0)};
   };
   const auto doubles = [](double value) { return Make(kFloat64, {1}, {value}); };
   EXPECT_EQ(once_and_twice(doubles(1 + 0x1p-11 + 0x1p-30), kFloat32, kFloat16),

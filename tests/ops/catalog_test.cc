@@ -1,7 +1,8 @@
 #include "kernels/ops/catalog.h"
 
+#include "hwy/targets.h"
 #include "kernels/cpu/cpu_device.h"
-#include "kernels/ops/solve.h"
+#include "kernels/ops/solve/triangle.h"
 #include "tests/ops/backend.h"
 
 namespace linalgd::test {
@@ -17,26 +18,40 @@ TEST(Catalog, EveryOperationHasACpuKernel) {
   for (const Op& op : Catalog()) EXPECT_TRUE(cpu->Supports(op.info.name, {}, {})) << op.info.name;
 }
 
-// Each definition accepts the right answer, and none accepts it with its top bits changed.
-TEST_P(CatalogTest, EveryProbePassesAndEveryJudgeCanFail) {
+TEST(Catalog, AProcessorWithNoneOfOurSimdTargetsGetsThePortableKernels) {
+  hwy::SetSupportedTargetsForTest(HWY_SSSE3);  // Which no build has.
+  EXPECT_EQ(cpu::SimdTargets(), std::vector<std::string>{"SCALAR"});
+  EXPECT_EQ(cpu::NewCpuDevice(1)->traits().targets, std::vector<std::string>{"SCALAR"});
+  hwy::SetSupportedTargetsForTest(0);
+}
+
+// Each reference accepts the right answer, and none accepts it with its top bits changed.
+TEST_P(CatalogTest, EveryCasePassesAndEveryReferenceCanFail) {
   for (const Op& op : Catalog()) {
     for (const DType dtype : op.dtypes) {
       SCOPED_TRACE(op.info.name + " " + Name(dtype));
+      int judged = 0;
       int refused = 0;
-      for (const Probe& probe : op.proof.probes(dtype, FullRun())) {
+      for (const TestCase& test : op.reference.cases(dtype, FullRun())) {
+        // The larger ones are for the CPU's panels and threads, and the models are slow.
+        if (GetParam().modelled && !FullRun() && test.inputs[0].bytes.size() > 200'000) continue;
+        if (!Serves(op.info.name, test.attributes, test.inputs)) continue;
         const absl::StatusOr<Tensors> outputs =
-            RunOrFallBack(op.info.name, probe.attributes, probe.inputs);
-        ASSERT_EQ(outputs.ok() ? std::nullopt : ToError(outputs.status()).index, probe.fault_index);
-        if (probe.fault_index) continue;
-        const Attributes attributes = *CompleteAttributes(op, probe.attributes);
-        ASSERT_TRUE(op.proof.holds(attributes, probe.inputs, *outputs));
+            RunBatch(op.info.name, test.attributes, {test.inputs}).front();
+        ASSERT_EQ(outputs.ok() ? std::nullopt : ToError(outputs.status()).index, test.fault_index);
+        if (test.fault_index) continue;
+        const auto verdict = [&] {
+          return Judged(op.info.name, test.attributes, test.inputs, *outputs, Sampler(1 << 20));
+        };
+        ASSERT_EQ(verdict(), Verdict::kPass) << ToString(test.inputs[0].spec);
         const Tensor& first = outputs->front();
         const int width = ElementBytes(first.spec.dtype);
         for (int64_t i = width - 1; i < first.bytes.size(); i += width)
           first.bytes.data()[i] ^= std::byte{0x41};
-        refused += op.proof.holds(attributes, probe.inputs, *outputs) ? 0 : 1;
+        ++judged;
+        refused += verdict() == Verdict::kFail ? 1 : 0;
       }
-      EXPECT_GT(refused, 0);
+      EXPECT_GE(2 * refused, judged);
     }
   }
 }

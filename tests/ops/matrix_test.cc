@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "kernels/ops/solve.h"
+#include "kernels/ops/solve/triangle.h"
 #include "tests/ops/backend.h"
 
 namespace linalgd::test {

@@ -34,10 +34,10 @@ def wait_until(condition, what):
     return value
 
 
-def run_linalgd(*flags, env=None):
+def run_linalgd(*flags, env=None, program="linalgd"):
     """Runs a linalgd that is expected to exit by itself. Returns its status and its output."""
     done = subprocess.run(
-        [BIN_DIR / "linalgd", *map(str, flags)],
+        [BIN_DIR / program, *map(str, flags)],
         env=environment(_listen_on(_ANY_PORT, _ANY_PORT) | (env or {})),
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
@@ -61,7 +61,8 @@ class Server:
     `open_files` is the soft and the hard limit on its descriptors.
     """
 
-    def __init__(self, *flags, env=None, open_files=None):
+    def __init__(self, *flags, env=None, open_files=None, program="linalgd"):
+        self._program = BIN_DIR / program
         self._launcher = ["prlimit", "--nofile={}:{}".format(*open_files)] if open_files else []
         self._flags = [str(flag) for flag in flags]
         self._env = env or {}
@@ -128,7 +129,7 @@ class Server:
     def _start(self):
         with self._log_path.open("w") as log:
             self._process = subprocess.Popen(
-                [*self._launcher, BIN_DIR / "linalgd", *self._flags],
+                [*self._launcher, self._program, *self._flags],
                 env=environment(_listen_on(self.address, self.http_address) | self._env),
                 stdin=subprocess.DEVNULL,
                 stderr=log,

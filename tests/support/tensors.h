@@ -7,6 +7,7 @@
 
 #include "core/elements.h"
 #include "core/status.h"
+#include "kernels/ops/values.h"
 
 namespace linalgd::test {
 
@@ -29,8 +30,11 @@ inline void Set(const Tensor& tensor, int64_t position, double value) {
 
 // A long double holds every float64 and every 64-bit integer.
 inline long double At(const Tensor& tensor, int64_t position) {
-  return std::visit([](auto value) { return static_cast<long double>(value); },
-                    GetNumber(tensor, position));
+  return Reader(tensor).Value(position);
+}
+
+inline uint64_t BitsAt(const Tensor& tensor, int64_t position) {
+  return Reader(tensor).Bits(position);
 }
 
 inline Tensor Make(DType dtype, Shape shape, const std::vector<double>& values) {

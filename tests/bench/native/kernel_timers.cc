@@ -5,7 +5,8 @@
 #include <map>
 
 #include "kernels/cpu/cpu_device.h"
-#include "kernels/cpu/substitution.h"
+#include "kernels/cpu/runtime/targets.h"
+#include "kernels/cpu/solve/substitution.h"
 #include "kernels/ops/catalog.h"
 #include "tests/bench/native/plain_read.h"
 
@@ -50,12 +51,14 @@ double TimeSubstitute(int threads, const TriangleLayout& layout, int64_t k, cons
                       const void* b, void* x, int repeats) {
   static std::map<int, cpu::ThreadPool> pools;
   cpu::ThreadPool& pool = pools.try_emplace(threads, threads).first->second;
-  const cpu::Sides<T> sides{static_cast<const T*>(b), static_cast<T*>(x), k, k};
+  const cpu::RhsColumns<T> rhs{static_cast<const T*>(b), static_cast<T*>(x), k, k};
+  cpu::LaunchState state{pool, cpu::CurrentTarget()};
   bool ok = true;
   double seconds = 0;
   pool.Occupy([&] {
     seconds = MeanSeconds(repeats, [&] {
-      ok &= cpu::Substitute({&layout, 1}, static_cast<const T*>(a), {&sides, 1}, pool).ok();
+      ok &= cpu::Substitute({&layout, 1}, static_cast<const T*>(a), {&rhs, 1}, cpu::Executor(state))
+                .ok();
     });
   });
   return ok ? seconds : -1;
@@ -67,7 +70,7 @@ double TimeSubstitute(int threads, const TriangleLayout& layout, int64_t k, cons
 extern "C" {
 
 const char* simd_target() {
-  static const std::string name = cpu::SimdTarget();
+  static const std::string name = cpu::SimdTargets().front();
   return name.c_str();
 }
 

@@ -1,0 +1,15 @@
+// Whether gRPC reaches an address through an HTTP proxy. gRPC decides, but does not say.
+#pragma once
+
+#include <string>
+
+namespace linalgd::sdk {
+
+// Loopback or a Unix socket. A proxy would take such an address for one of its own machine's.
+bool IsLocal(const std::string& address);
+
+// Such as "the proxy HOST:PORT (from http_proxy)", without its user and password. Empty if none is
+// used. Throws Error if the setting would make gRPC quote part of a password.
+std::string ProxyFor(const std::string& address);
+
+}  // namespace linalgd::sdk

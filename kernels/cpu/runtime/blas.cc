@@ -1,0 +1,132 @@
+#include "kernels/cpu/runtime/blas.h"
+
+#include <cblas.h>
+
+#include <dlfcn.h>
+#include <condition_variable>
+#include <mutex>
+#include <type_traits>
+
+extern "C" {
+// Only OpenBLAS's threaded builds have it.
+__attribute__((weak)) int blas_thread_shutdown_();
+// The last argument is the length of `uplo`, which Fortran passes unseen.
+void spotrf_(const char* uplo, const int* n, float* a, const int* pitch, int* info, size_t);
+void dpotrf_(const char* uplo, const int* n, double* a, const int* pitch, int* info, size_t);
+}
+
+namespace linalgd::cpu {
+namespace {
+
+// Held for each call.
+class BlasTurn {
+ public:
+  BlasTurn() {
+    // OpenBLAS's OpenMP build takes its number of threads from the calling thread's setting.
+    [[maybe_unused]] thread_local const bool serial = [] {
+      if (void* const set_threads = dlsym(RTLD_DEFAULT, "omp_set_num_threads"))
+        reinterpret_cast<void (*)(int)>(set_threads)(1);
+      return true;
+    }();
+    std::unique_lock lock(mutex_);
+    ended_.wait(lock, [] { return calls_ < kMaxBlasCalls; });
+    ++calls_;
+  }
+  BlasTurn(const BlasTurn&) = delete;
+  ~BlasTurn() {
+    const std::lock_guard lock(mutex_);
+    --calls_;
+    ended_.notify_one();
+  }
+
+ private:
+  static inline std::mutex mutex_;
+  static inline std::condition_variable ended_;
+  static inline int calls_ = 0;
+};
+
+template <typename T, typename Single, typename Double>
+constexpr auto Pick(Single for_float, Double for_double) {
+  if constexpr (std::is_same_v<T, float>) {
+    return for_float;
+  } else {
+    return for_double;
+  }
+}
+
+template <typename T>
+CBLAS_ORDER OrderOf(const Matrix<T>& matrix) {
+  return matrix.by_columns ? CblasColMajor : CblasRowMajor;
+}
+
+// y += scale * a[m,k] * x.
+template <typename T>
+void AddVectorProduct(T scale, Matrix<T> a, Matrix<T> x, Matrix<T> y, int64_t m, int64_t k) {
+  const auto step = [](const Matrix<T>& column) { return column.by_columns ? 1 : column.pitch; };
+  Pick<T>(cblas_sgemv, cblas_dgemv)(OrderOf(a), CblasNoTrans, m, k, scale, a.data, a.pitch, x.data,
+                                    step(x), 1, y.data, step(y));
+}
+
+}  // namespace
+
+void MakeBlasSerial() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    openblas_set_num_threads(1);
+    if (blas_thread_shutdown_ != nullptr) blas_thread_shutdown_();
+  });
+}
+
+BlasInfo DescribeBlas() {
+  const std::string config = openblas_get_config();
+  return {config.substr(0, config.find(' ', config.find(' ') + 1)), openblas_get_corename()};
+}
+
+template <typename T>
+void AddProduct(T scale, Matrix<T> a, Matrix<T> b, Matrix<T> c, int64_t m, int64_t k, int64_t n) {
+  const BlasTurn turn;
+  if (n == 1) return AddVectorProduct(scale, a, b, c, m, k);
+  if (m == 1) return AddVectorProduct(scale, b.Transposed(), a.Transposed(), c.Transposed(), n, k);
+  const auto trans = [&](const Matrix<T>& x) {
+    return x.by_columns == c.by_columns ? CblasNoTrans : CblasTrans;
+  };
+  Pick<T>(cblas_sgemm, cblas_dgemm)(OrderOf(c), trans(a), trans(b), m, n, k, scale, a.data, a.pitch,
+                                    b.data, b.pitch, 1, c.data, c.pitch);
+}
+
+template <typename T>
+void SubtractSquare(Matrix<T> a, Matrix<T> c, int64_t n, int64_t k) {
+  const BlasTurn turn;
+  Pick<T>(cblas_ssyrk, cblas_dsyrk)(OrderOf(c), CblasLower, CblasNoTrans, n, k, -1, a.data, a.pitch,
+                                    1, c.data, c.pitch);
+}
+
+template <typename T>
+void DivideByTranspose(Matrix<T> b, Matrix<T> l, int64_t m, int64_t n) {
+  const BlasTurn turn;
+  Pick<T>(cblas_strsm, cblas_dtrsm)(OrderOf(b), CblasRight, CblasLower, CblasTrans, CblasNonUnit, m,
+                                    n, 1, l.data, l.pitch, b.data, b.pitch);
+}
+
+template <typename T>
+int64_t FactorLower(Matrix<T> a, int64_t n) {
+  const auto order = static_cast<int>(n);
+  const auto pitch = static_cast<int>(a.pitch);
+  int info = 0;
+  const BlasTurn turn;
+  Pick<T>(spotrf_, dpotrf_)(a.by_columns ? "L" : "U", &order, a.data, &pitch, &info, 1);
+  // OpenBLAS lets a NaN pivot through.
+  int64_t column = 0;
+  while (column < (info > 0 ? info - 1 : n) && *a.From(column, column).data > 0) ++column;
+  return column;
+}
+
+#define LINALGD_INSTANTIATE(T)                                                             \
+  template void AddProduct(T, Matrix<T>, Matrix<T>, Matrix<T>, int64_t, int64_t, int64_t); \
+  template void SubtractSquare(Matrix<T>, Matrix<T>, int64_t, int64_t);                    \
+  template void DivideByTranspose(Matrix<T>, Matrix<T>, int64_t, int64_t);                 \
+  template int64_t FactorLower(Matrix<T>, int64_t);
+LINALGD_INSTANTIATE(float)
+LINALGD_INSTANTIATE(double)
+
+}  // namespace linalgd::cpu

@@ -1,0 +1,33 @@
+// Forward and backward substitution.
+//
+// On one SIMD target the arithmetic that a right-hand side goes through depends only on the layout:
+// never on the others, their number, the addresses or the threads. Batching rests on that.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "kernels/cpu/runtime/executor.h"
+#include "kernels/ops/solve/triangle.h"
+
+namespace linalgd::cpu {
+
+// `count` neighbouring columns of a row-major b, and of the x that takes their solutions.
+template <typename T>
+struct RhsColumns {
+  const T* b;
+  T* x;
+  int64_t stride;
+  int64_t count;
+};
+
+// Solves all the right-hand sides with each layout of `a` in turn, reading it once for all of them
+// or for each thread; n is at least
+// 1. Reads nothing outside the triangle, nor a unit diagonal. A zero pivot gives IEEE results.
+// Fails only for lack of memory.
+absl::Status Substitute(std::span<const TriangleLayout> phases, const float* a,
+                        std::span<const RhsColumns<float>> rhs, const Executor& executor);
+absl::Status Substitute(std::span<const TriangleLayout> phases, const double* a,
+                        std::span<const RhsColumns<double>> rhs, const Executor& executor);
+
+}  // namespace linalgd::cpu

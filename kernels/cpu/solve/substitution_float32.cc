@@ -1,0 +1,31 @@
+// Each dtype has a file of its own, since these are the slowest of all to compile.
+#include "kernels/cpu/solve/substitution.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/cpu/solve/substitution_float32.cc"
+#include "hwy/foreach_target.h"  // IWYU pragma: keep
+#include "kernels/cpu/solve/substitution-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace linalgd::cpu::HWY_NAMESPACE {
+
+absl::Status SubstituteFloat32(std::span<const TriangleLayout> phases, const float* a,
+                               std::span<const RhsColumns<float>> rhs, const Executor& executor) {
+  return SubstituteAny(phases, a, rhs, executor);
+}
+
+}  // namespace linalgd::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace linalgd::cpu {
+
+HWY_EXPORT(SubstituteFloat32);
+
+absl::Status Substitute(std::span<const TriangleLayout> phases, const float* a,
+                        std::span<const RhsColumns<float>> rhs, const Executor& executor) {
+  return LINALGD_DISPATCH(SubstituteFloat32)(phases, a, rhs, executor);
+}
+
+}  // namespace linalgd::cpu
+#endif

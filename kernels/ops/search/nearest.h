@@ -1,0 +1,17 @@
+// nearest: each query's k best points, best first. Ties go to the lowest index, and NaN ranks last.
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/ops/op.h"
+
+namespace linalgd {
+
+// The least squared distance is best, and the greatest of the other two.
+enum class Metric : uint8_t { kL2, kInnerProduct, kCosine };
+
+Metric MetricOf(const Attributes& attributes);
+
+double NearestWork(InputSpecs inputs);  // In multiply-adds, roughly.
+
+}  // namespace linalgd

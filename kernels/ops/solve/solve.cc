@@ -1,0 +1,268 @@
+// solve_triangular, op(A) x = b, and cho_solve, which is two of those.
+#include <cmath>
+
+#include "absl/numeric/int128.h"
+#include "kernels/ops/families.h"
+#include "kernels/ops/solve/triangle.h"
+
+namespace linalgd {
+namespace {
+
+OutputSpecs CheckSystem(const char* name, InputSpecs inputs) {
+  const TensorSpec& a = inputs[0];
+  const TensorSpec& b = inputs[1];
+  LINALGD_RETURN_IF_ERROR(RequireSameDType("b", b, name, a));
+  if (b.rank() != 1 && b.rank() != 2) {
+    return Fail(Reason::kBadShape, "b has shape ", ToString(b.shape), "; expected [n] or [n,k]");
+  }
+  const int64_t n = b.shape[0];
+  const absl::int128 packed = absl::int128(n) * (n + 1) / 2;
+  if (a.rank() == 1 ? a.shape[0] != packed : a.shape != Shape{n, n}) {
+    const auto length = static_cast<int64_t>(packed);
+    return Fail(Reason::kBadShape, name, " has shape ", ToString(a.shape), "; b has ", n,
+                " rows, so expected [", length == packed ? absl::StrCat(length) : "n(n+1)/2",
+                "] (packed) or [", n, ",", n, "] (full)");
+  }
+  return std::vector{b};
+}
+
+int64_t Order(const Attributes& /*attributes*/, InputSpecs inputs) { return inputs[1].shape[0]; }
+
+// Any order of summation stays within n roundings. The reference BLAS's own test allows 16.
+int64_t Roundings(int64_t n) { return std::max<int64_t>(16, n); }
+
+// Judges one unknown of one right-hand side, given those solved before it: its row's residual must
+// be a few roundings of the terms that made it. That holds however ill-conditioned the matrix is.
+template <typename T>
+Verdict JudgeUnknown(const TriangleLayout& layout, const T* a, const T* b, const T* x,
+                     int64_t stride, int64_t position) {
+  using Wide = Wider<T>::Type;
+  // After an infinity or a NaN anything goes, so the first of those must account for itself.
+  for (int64_t i = 0; i < position; ++i) {
+    if (!std::isfinite(x[layout.Unknown(i) * stride])) position = i;
+  }
+  const int64_t row = layout.Unknown(position);
+  Wide rest = b[row * stride];
+  Wide magnitude = 0;
+  for (int64_t i = 0; i < position; ++i) {
+    const int64_t column = layout.Unknown(i);
+    const Wide term = Wide{a[layout.Offset(row, column)]} * x[column * stride];
+    rest -= term;
+    magnitude += std::abs(term);
+  }
+  const Wide pivot = layout.unit_diagonal() ? 1 : a[layout.Offset(row, row)];
+  const Wide got = x[row * stride];
+  if (!(magnitude + std::abs(rest) < Wider<T>::kSafeSum) || !std::isfinite(pivot))
+    return Verdict::kSkipped;
+  if (pivot == 0) return PassIf(!std::isfinite(got));
+
+  const Wide diagonal = std::isfinite(got) ? pivot * got : rest;
+  const Wide slack = Roundings(layout.n()) * Wider<T>::kEpsilon * (magnitude + std::abs(diagonal)) +
+                     (layout.n() + std::abs(pivot)) * Wider<T>::kLeast;
+  if (std::isfinite(got)) return PassIf(std::abs(diagonal - rest) <= slack);
+  return PassIf(std::abs(rest) + slack >= std::abs(pivot) * Wider<T>::kSafeSum);
+}
+
+Verdict JudgeSolve(const FinishedStep& step, Sampler& sampler) {
+  const TensorSpec& b = step.inputs[1].spec;
+  const int64_t columns = RightHandSides(b);
+  const TriangleLayout layout(step.attributes, step.inputs[0].spec, b.shape[0]);
+  return WithRealType(b.dtype, [&]<typename T>(T) {
+    const T* const a = step.inputs[0].values<T>().data();
+    const T* const given = step.inputs[1].values<T>().data();
+    const T* const x = step.outputs[0].values<T>().data();
+    return sampler.Each(b.elements(), layout.n(), [&](int64_t i) {
+      return JudgeUnknown(layout, a, given + i % columns, x + i % columns, columns, i / columns);
+    });
+  });
+}
+
+// Calls `visit(row, column, entry)` on the triangle in the order of memory, where a column's
+// entries never come before those of its own row.
+template <typename T, typename Visit>
+void ForEachEntry(const TriangleLayout& layout, const T* a, const Sampler& sampler,
+                  const Visit& visit) {
+  const bool by_rows = layout.lines_are_rows();
+  for (int64_t i = 0; i < layout.n() && !sampler.cancelled(); ++i) {
+    const int64_t line = layout.Unknown(i);
+    for (int64_t j = by_rows ? 0 : i; j < (by_rows ? i + 1 : layout.n()); ++j) {
+      const int64_t along = layout.Unknown(j);
+      const T entry = a[layout.LineOffset(line) + along];
+      by_rows ? visit(line, along, entry) : visit(along, line, entry);
+    }
+  }
+}
+
+// Whether solving with each layout in turn could overflow, or meets a number that is not finite. It
+// solves with magnitudes, in which no term cancels another.
+template <typename T, typename Wide = Wider<T>::Type>
+bool MayOverflow(std::span<const TriangleLayout> phases, const T* a, std::vector<Wide> bounds,
+                 const Sampler& sampler) {
+  bool safe = true;
+  for (const TriangleLayout& layout : phases) {
+    const Wide growth = 1 + Roundings(layout.n()) * Wider<T>::kEpsilon;
+    ForEachEntry(layout, a, sampler, [&](int64_t row, int64_t column, Wide entry) {
+      Wide& bound = bounds[row];
+      if (row != column) return static_cast<void>(bound += std::abs(entry) * bounds[column]);
+      safe &= bound < Wider<T>::kSafeSum && std::isfinite(entry);
+      bound = growth * (bound + layout.n() * Wider<T>::kLeast) / std::abs(entry) + Wider<T>::kLeast;
+      safe &= bound < Wider<T>::kSafeSum;
+    });
+  }
+  return !safe;
+}
+
+// Multiplies one column of x by both triangles, which must give b within the bounds of both solves.
+template <typename T>
+Verdict JudgeChoSolveColumn(const FinishedStep& step, int64_t column, const Sampler& sampler) {
+  using Wide = Wider<T>::Type;
+  const int64_t n = step.inputs[1].spec.shape[0];
+  const int64_t stride = RightHandSides(step.inputs[1].spec);
+  const T* const a = step.inputs[0].values<T>().data();
+  const T* const b = step.inputs[1].values<T>().data() + column;
+  const T* const x = step.outputs[0].values<T>().data() + column;
+  const auto [first, second] = ChoSolvePhases(step.attributes);
+  const std::array<TriangleLayout, 2> phases = {
+      {{first, step.inputs[0].spec, n}, {second, step.inputs[0].spec, n}}};
+
+  struct Bounded {
+    Wide value = 0;
+    Wide slack = 0;
+  };
+  const Wide roundings = 2 * Roundings(n) * Wider<T>::kEpsilon;
+  std::vector<Bounded> product(n);
+  for (int64_t i = 0; i < n; ++i) product[i] = {x[i * stride], roundings * std::abs(x[i * stride])};
+  for (const TriangleLayout& layout : {phases[1], phases[0]}) {
+    const auto factors = std::exchange(product, std::vector<Bounded>(n));
+    ForEachEntry(layout, a, sampler, [&](int64_t row, int64_t j, Wide entry) {
+      product[row].value += entry * factors[j].value;
+      product[row].slack += std::abs(entry) * factors[j].slack;
+      if (row == j) product[row].slack += 2 * (n + std::abs(entry)) * Wider<T>::kLeast;
+    });
+  }
+
+  bool finite = true;
+  bool near = true;
+  std::vector<Wide> sizes(n);
+  for (int64_t i = 0; i < n; ++i) {
+    finite &= std::isfinite(product[i].value);
+    near &= std::abs(product[i].value - b[i * stride]) <= product[i].slack;
+    sizes[i] = std::abs(b[i * stride]);
+  }
+  if (finite) return PassIf(near);
+  return MayOverflow(phases, a, std::move(sizes), sampler) ? Verdict::kSkipped : Verdict::kFail;
+}
+
+Verdict JudgeChoSolve(const FinishedStep& step, Sampler& sampler) {
+  const TensorSpec& b = step.inputs[1].spec;
+  if (b.elements() == 0) return Verdict::kPass;
+  return WithRealType(b.dtype, [&]<typename T>(T) {
+    return sampler.Each(RightHandSides(b), b.shape[0] * b.shape[0], [&](int64_t column) {
+      return JudgeChoSolveColumn<T>(step, column, sampler);
+    });
+  });
+}
+
+// The bits of `variant` are lower, trans, unit_diagonal and full storage. The first four variants
+// are the four ways in which a matrix's lines can run.
+Attributes VariantAttributes(int variant) {
+  return {{"lower", (variant & 1) != 0},
+          {"trans", (variant & 2) != 0},
+          {"unit_diagonal", (variant & 4) != 0}};
+}
+
+// Well conditioned, with NaN wherever the solve must not read.
+Tensor RandomTriangle(DType dtype, int variant, int64_t n) {
+  const Tensor a = Noise(dtype, (variant & 8) != 0 ? Shape{n, n} : Shape{n * (n + 1) / 2}, variant,
+                         1 / static_cast<double>(n));
+  const TriangleLayout layout(VariantAttributes(variant), a.spec, n);
+  WithRealType(dtype, [&]<typename T>(T) {
+    T* const entries = reinterpret_cast<T*>(a.bytes.data());
+    for (int64_t i = 0; i < n; ++i) {
+      const int64_t row = layout.Unknown(i);
+      T& pivot = entries[layout.Offset(row, row)];
+      pivot = layout.unit_diagonal() ? NAN : (3 + pivot * n) / 2;
+      for (int64_t j = i + 1; j < n && !layout.packed(); ++j)
+        entries[layout.Offset(row, layout.Unknown(j))] = NAN;
+    }
+  });
+  return a;
+}
+
+Tensor Vector(DType dtype, const std::vector<double>& values) {
+  return FromValues(dtype, {std::ssize(values)}, [&](int64_t i) { return values[i]; });
+}
+
+std::vector<TestCase> SolveCases(DType dtype, bool thorough) {
+  const Attributes upper = {{"lower", false}};
+  std::vector<TestCase> cases = {{upper, {Vector(dtype, {0x1p-140}), Vector(dtype, {0x1p-139})}},
+                                 {upper, {Vector(dtype, {0x1p20}), Vector(dtype, {0x1p-120})}},
+                                 {upper, {Vector(dtype, {1, 1, 0}), Vector(dtype, {1, 1})}, 1}};
+  const auto add = [&](int variant, const Tensor& a, int64_t n, const Shape& column_counts) {
+    for (const int64_t k : column_counts)
+      cases.push_back({VariantAttributes(variant), {a, Noise(dtype, {n, k}, k)}});
+  };
+  const auto add_random = [&](int variant, int64_t n, const Shape& column_counts) {
+    add(variant, RandomTriangle(dtype, variant, n), n, column_counts);
+  };
+  for (int variant = 0; variant < 16; ++variant) {
+    add_random(variant, 37, {1, 2});
+    if (thorough) add_random(variant, 300, {9});
+  }
+  for (int variant = 0; variant < 4; ++variant) {
+    // Every shape of tile at every vector width, more than one pass, and more than one panel.
+    add_random(variant, 53, {3, 4, 5, 6, 7, 8, 12, 16, 24, 48, 65});
+    add_random(variant, 549, {1, 5, 32});
+    for (int64_t n = 1; thorough && n <= 70; ++n) add_random(variant, n, {1, 1 + n % 35});
+  }
+  // Long enough for the paths that accelerators keep for long lines, as columns and as rows.
+  for (const int variant : {0, 2}) add_random(variant, 260, {1});
+  // Past the longest panel of any back end. With a unit diagonal, one matrix serves every variant.
+  constexpr int64_t kLong = 2100;
+  const Tensor a = Noise(dtype, {kLong * (kLong + 1) / 2}, 1, 1.0 / kLong);
+  for (int variant = 4; variant < 8; ++variant) add(variant, a, kLong, {1});
+  return cases;
+}
+
+std::vector<TestCase> ChoSolveCases(DType dtype, bool thorough) {
+  std::vector<TestCase> cases = {
+      {{{"lower", false}}, {Vector(dtype, {1, 1, 0}), Noise(dtype, {2}, 1)}, 1}};
+  const int64_t n = thorough ? 300 : 37;
+  for (const int variant : {0, 1, 8, 9}) {
+    const Tensor factor = RandomTriangle(dtype, variant, n);
+    for (const int64_t k : {1, 3, 16})
+      cases.push_back({{{"lower", (variant & 1) != 0}}, {factor, Noise(dtype, {n, k}, k)}});
+  }
+  return cases;
+}
+
+}  // namespace
+
+std::vector<Op> SolveOps() {
+  const AttributeInfo lower{.name = "lower", .default_value = false, .required = true};
+  return {
+      {.info = {"solve_triangular",
+                "Solves a x = b for a packed or full triangular a, or for its transpose with trans",
+                {"a", "b"},
+                {"x"},
+                {lower, {"trans", false}, {"unit_diagonal", false}, {"check_singular", true}}},
+       .dtypes = {DType::kFloat32, DType::kFloat64},
+       .shape_rule = [](const Attributes&, InputSpecs inputs) { return CheckSystem("a", inputs); },
+       .batch_extent = Order,
+       .shared_input = 0,
+       .reference = {SolveCases, JudgeSolve}},
+      {.info = {"cho_solve",
+                "Solves a x = b, given a's packed or full Cholesky factor",
+                {"factor", "b"},
+                {"x"},
+                {lower}},
+       .dtypes = {DType::kFloat32, DType::kFloat64},
+       .shape_rule = [](const Attributes&,
+                        InputSpecs inputs) { return CheckSystem("factor", inputs); },
+       .batch_extent = Order,
+       .shared_input = 0,
+       .reference = {ChoSolveCases, JudgeChoSolve}},
+  };
+}
+
+}  // namespace linalgd

@@ -1,0 +1,252 @@
+#include "server/api/service.h"
+
+#include <algorithm>
+#include <random>
+
+#include "server/api/inline_jobs.h"
+#include "server/api/requests.h"
+#include "server/rpc/read_gate.h"
+#include "server/rpc/transient.h"
+#include "server/rpc/unread_replies.h"
+
+namespace linalgd {
+namespace {
+
+constexpr int kMaxPageSize = 1000;
+// Listings and descriptions have room of their own, so that a full queue does not hide them.
+constexpr int64_t kMaxUnreadAnswerBytes = 8 << 20;
+
+// What the unary calls share.
+struct UnaryContext {
+  Engine& engine;
+  const ApiOptions& options;
+  ReadGate gate{options.max_unary_reads};
+  UnreadReplies unread{options.stall_timeout};
+};
+
+// A call of one request and one reply. It holds the reply's memory until the client has taken that,
+// or is given up on.
+class UnaryCall : public CallHandler {
+ public:
+  UnaryCall(Call& call, UnaryContext& context, absl::Status admission)
+      : call_(call),
+        engine_(context.engine),
+        max_message_bytes_(context.options.max_message_bytes),
+        context_(context),
+        admission_(std::move(admission)) {
+    // A caller with no right to be here must not hold up those who have.
+    admission_.ok() ? context.gate.Read(call, &bytes_) : call.Read(&bytes_);
+  }
+
+ protected:
+  virtual void OnRequest() = 0;
+
+  int64_t request_bytes() const { return static_cast<int64_t>(bytes_.Length()); }
+
+  // Drops the raw request once it is parsed, so that a queued job holds its tensors only once.
+  absl::StatusOr<Lease> Consume(google::protobuf::Message& request) {
+    const wire::Screening screening =
+        admission_.ok() ? ScreenMessage(bytes_, *request.GetDescriptor(), max_message_bytes_)
+                        : wire::Screening{admission_};
+    absl::StatusOr<Lease> growth = ParseRequest(bytes_, screening, request, engine_);
+    bytes_.Clear();
+    return growth;
+  }
+
+  void Reply(const absl::Status& status, const google::protobuf::Message& response, Lease lease) {
+    lease_ = std::move(lease);
+    context_.unread.Add(&call_.context());
+    status.ok() ? call_.Reply(Serialize(response)) : call_.Finish(status);
+  }
+
+  Call& call_;
+  Engine& engine_;
+  const int64_t max_message_bytes_;
+
+ private:
+  // If the read failed because the message was too large, gRPC has already said so.
+  void OnReadDone(bool ok) final {
+    ok || !admission_.ok()
+        ? OnRequest()
+        : call_.Finish(Fail(Reason::kBadRequest, "the call has no request; expected one"));
+    context_.gate.Leave(call_);
+  }
+  void OnDone() final { context_.unread.Remove(&call_.context()); }
+
+  UnaryContext& context_;
+  const absl::Status admission_;
+  grpc::ByteBuffer bytes_;
+  Lease lease_;
+};
+
+// One that runs a job. It lives until the completion has replied.
+template <typename Request, typename Response>
+class UnaryJob final : public UnaryCall {
+ public:
+  using UnaryCall::UnaryCall;
+
+ private:
+  absl::StatusOr<Job> Decode() {
+    Transient<Request> request(request_bytes());
+    const absl::StatusOr<Lease> growth = Consume(*request);
+    LINALGD_RETURN_IF_ERROR(growth.status());
+    LINALGD_ASSIGN_OR_RETURN(Job job, wire::DecodeJob(&*request));
+    for (const Input& input : job.inputs) {
+      if (!std::holds_alternative<TensorSpec>(input.source)) continue;
+      return Fail(Reason::kBadRequest, "input ", Quoted(input.name),
+                  " is chunked; expected its elements inline, since only ExecuteStream has chunks");
+    }
+    deadline_ = job.deadline = std::min(
+        job.deadline, DeadlineAfter(call_.context().deadline() - std::chrono::system_clock::now()));
+    return job;
+  }
+
+  void OnRequest() override {
+    absl::StatusOr<Job> job = Decode();
+    const Encoding encoding = job.ok() ? job->encoding : Encoding::kRaw;
+    const auto [handle, is_inline] = InlineJobs::Submit(
+        engine_, call_.on_poller(), std::move(job), {.max_reply_bytes = max_message_bytes_},
+        [this, encoding](const absl::StatusOr<Result>& result, Lease lease) {
+          Response response;
+          if (result.ok()) wire::EncodeResult(*result, encoding, &response);
+          Reply(result.status(), response, std::move(lease));
+        });
+    job_ = handle;
+    if (cancelled_) OnCancel();
+    if (is_inline) call_.Defer();
+  }
+
+  void OnDeferred() override { InlineJobs::Run(engine_); }
+
+  void OnCancel() override {
+    cancelled_ = true;
+    // A client's deadline reaches us as a cancellation, a little before our own clock gets there.
+    const bool expired = Clock::now() + std::chrono::milliseconds(10) >= deadline_;
+    if (job_ != nullptr) {
+      engine_.Abort(job_,
+                    Fail(expired ? Reason::kExpired : Reason::kCancelled, "the call ended first"));
+    }
+  }
+
+  Clock::time_point deadline_ = Clock::time_point::max();
+  JobHandle job_;
+  bool cancelled_ = false;
+};
+
+// One that is answered on the spot.
+template <typename Request, typename Response>
+class UnaryAnswer final : public UnaryCall {
+ public:
+  using Fill = std::function<absl::Status(const Request&, Response&)>;
+
+  template <typename... Common>
+  UnaryAnswer(Budget& answers, Fill fill, Common&&... common)
+      : UnaryCall(std::forward<Common>(common)...), answers_(answers), fill_(std::move(fill)) {}
+
+ private:
+  void OnRequest() override {
+    Request request;
+    Response response;
+    absl::Status status = Consume(request).status();
+    if (status.ok()) status = fill_(request, response);
+    std::optional<Lease> lease = answers_.TryLease(static_cast<int64_t>(response.ByteSizeLong()));
+    if (!lease)
+      status = Fail(Reason::kQueueFull, "too many listings are unread; retry with backoff");
+    Reply(status, response, std::move(lease).value_or(Lease()));
+  }
+
+  Budget& answers_;
+  const Fill fill_;
+};
+
+std::string NewInstanceId() {
+  std::random_device random;
+  return absl::StrCat(absl::Hex(random(), absl::kZeroPad8), absl::Hex(random(), absl::kZeroPad8));
+}
+
+class Service {
+ public:
+  Service(Engine& engine, JobStreams& streams, const Tokens& tokens, const ApiOptions& options)
+      : engine_(engine), streams_(streams), tokens_(tokens), options_(options) {}
+
+  template <typename Request, typename Response>
+  std::shared_ptr<CallHandler> RunJob(Call& call) {
+    return std::make_shared<UnaryJob<Request, Response>>(
+        call, unary_, tokens_.Check(call.context(), Right::kUse));
+  }
+
+  std::shared_ptr<CallHandler> ExecuteStream(Call& call) {
+    return streams_.Open(call, tokens_.Check(call.context(), Right::kUse));
+  }
+
+  std::shared_ptr<CallHandler> ListTensors(Call& call) {
+    return Answer<v1::ListTensorsRequest, v1::ListTensorsResponse>(
+        Right::kAdmin, call, [this](const auto& list, auto& response) {
+          const int size = list.page_size();
+          if (size < 0)
+            return Fail(Reason::kBadRequest, "page_size is ", size, "; expected 0 or more");
+          wire::EncodeResidentPage(
+              engine_.store().List(list.page_token(),
+                                   size == 0 ? kMaxPageSize : std::min(size, kMaxPageSize)),
+              &response);
+          return absl::OkStatus();
+        });
+  }
+
+  std::shared_ptr<CallHandler> DeleteTensor(Call& call) {
+    return Answer<v1::DeleteTensorRequest, v1::DeleteTensorResponse>(
+        Right::kAdmin, call,
+        [this](const auto& removal, auto&) { return engine_.store().Delete(removal.id()); });
+  }
+
+  std::shared_ptr<CallHandler> GetServerInfo(Call& call) {
+    return Answer<v1::GetServerInfoRequest, v1::ServerInfo>(
+        Right::kUse, call, [this](const auto&, auto& response) {
+          wire::EncodeServerInfo({options_.version, instance_id_, engine_.devices(),
+                                  engine_.cpu_target(), options_.limits, engine_.operations()},
+                                 &response);
+          return absl::OkStatus();
+        });
+  }
+
+ private:
+  template <typename Request, typename Response>
+  std::shared_ptr<CallHandler> Answer(Right needed, Call& call,
+                                      typename UnaryAnswer<Request, Response>::Fill fill) {
+    return std::make_shared<UnaryAnswer<Request, Response>>(
+        *answers_, std::move(fill), call, unary_, tokens_.Check(call.context(), needed));
+  }
+
+  Engine& engine_;
+  JobStreams& streams_;
+  const Tokens& tokens_;
+  const ApiOptions& options_;
+  UnaryContext unary_{engine_, options_};
+  const std::shared_ptr<Budget> answers_ = std::make_shared<Budget>(kMaxUnreadAnswerBytes);
+  const std::string instance_id_ = NewInstanceId();
+};
+
+}  // namespace
+
+std::string LinalgServiceName() {
+  return std::string(v1::Job::descriptor()->file()->service(0)->full_name());
+}
+
+Routes LinalgRoutes(Engine& engine, JobStreams& streams, const Tokens& tokens,
+                    const ApiOptions& options) {
+  const auto service = std::make_shared<Service>(engine, streams, tokens, options);
+  Routes routes;
+  const auto add = [&](const char* method, auto handle) {
+    routes[absl::StrCat("/", LinalgServiceName(), "/", method)] = std::bind_front(handle, service);
+  };
+  add("SolveTriangular", &Service::RunJob<v1::SolveTriangularRequest, v1::SolveTriangularResponse>);
+  add("ArgMin", &Service::RunJob<v1::ArgMinRequest, v1::ArgMinResponse>);
+  add("Execute", &Service::RunJob<v1::Job, v1::Result>);
+  add("ExecuteStream", &Service::ExecuteStream);
+  add("ListTensors", &Service::ListTensors);
+  add("DeleteTensor", &Service::DeleteTensor);
+  add("GetServerInfo", &Service::GetServerInfo);
+  return routes;
+}
+
+}  // namespace linalgd

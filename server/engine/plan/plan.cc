@@ -1,0 +1,175 @@
+#include "server/engine/plan/plan.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_join.h"
+#include "kernels/ops/catalog.h"
+#include "server/engine/plan/plan_memory.h"
+
+namespace linalgd {
+namespace {
+
+absl::Status CheckCount(const char* what, size_t count, size_t most) {
+  if (count <= most) return absl::OkStatus();
+  return Fail(Reason::kTooLarge, "the job has ", count, " ", what, "; at most ", most,
+              " are allowed");
+}
+
+class Planner {
+ public:
+  explicit Planner(Store& store) : store_(store) {}
+
+  absl::StatusOr<Plan> Run(Job job) && {
+    LINALGD_RETURN_IF_ERROR(CheckCount("inputs", job.inputs.size(), kMaxInputs));
+    LINALGD_RETURN_IF_ERROR(CheckCount("steps", job.steps.size(), kMaxSteps));
+    LINALGD_RETURN_IF_ERROR(CheckCount("returns", job.returns.size(), kMaxInputs));
+    LINALGD_RETURN_IF_ERROR(CheckCount("keeps", job.keeps.size(), kMaxInputs));
+    const size_t names = job.inputs.size() + 2 * job.steps.size();
+    plan_.values.reserve(names);
+    names_.reserve(names);
+    for (Input& input : job.inputs) {
+      if (const absl::Status status = AddInput(input); !status.ok()) {
+        return InContext(status, "input " + Quoted(input.name));
+      }
+    }
+    if (!missing_.empty()) return Missing(std::move(missing_));
+    for (size_t i = 0; i < job.steps.size(); ++i) {
+      LINALGD_RETURN_IF_ERROR(AtStep(AddStep(job.steps[i]), i, job.steps[i].op));
+    }
+    LINALGD_ASSIGN_OR_RETURN(plan_.returns, Resolve(job.returns, "returns"));
+    LINALGD_ASSIGN_OR_RETURN(plan_.keeps, Resolve(job.keeps, "keeps"));
+    for (const size_t value : plan_.returns) plan_.values[value].returned = true;
+    for (const size_t value : plan_.keeps) plan_.values[value].kept = true;
+    return std::move(plan_);
+  }
+
+ private:
+  absl::Status Define(const std::string& name, Value value) {
+    if (name.empty() || name.size() > kMaxNameBytes) {
+      return Fail(Reason::kBadRequest, "the name ", Quoted(name), " has ", name.size(),
+                  " bytes; expected 1 to ", kMaxNameBytes);
+    }
+    if (std::ranges::count(names_, name) > 0) {
+      return Fail(Reason::kBadRequest, "the name ", Quoted(name),
+                  " is defined twice; expected each name once");
+    }
+    names_.push_back(name);
+    plan_.values.push_back(std::move(value));
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<std::vector<size_t>> Resolve(const std::vector<std::string>& names,
+                                              const char* field) const {
+    std::vector<size_t> values;
+    values.reserve(names.size());
+    for (const std::string& name : names) {
+      const auto found = std::ranges::find(names_, name);
+      if (found == names_.end()) {
+        return Fail(Reason::kBadRequest, field, " names ", Quoted(name),
+                    "; expected an input or the output of an earlier step");
+      }
+      values.push_back(found - names_.begin());
+    }
+    return values;
+  }
+
+  static absl::StatusOr<Value> ValueOf(Tensor& tensor) {
+    LINALGD_RETURN_IF_ERROR(Validate(tensor));
+    return Value{.spec = std::move(tensor.spec), .host = std::move(tensor.bytes)};
+  }
+
+  static absl::StatusOr<Value> ValueOf(TensorSpec& spec) {
+    LINALGD_RETURN_IF_ERROR(Validate(spec));
+    return Value{.spec = std::move(spec), .awaited = true};
+  }
+
+  template <typename Reference>
+  absl::StatusOr<Value> ValueOf(Reference& reference) {
+    Pin pin = store_.Find(reference);
+    if (pin) {
+      return Value{.spec = pin->tensor.spec,
+                   .host = pin->tensor.bytes,
+                   .resident = pin,
+                   .preloaded = std::is_same_v<Reference, PreloadedName>};
+    }
+    if (std::ranges::find(missing_, reference.value) == missing_.end()) {
+      missing_.push_back(reference.value);
+    }
+    return Value{};
+  }
+
+  absl::Status AddInput(Input& input) {
+    LINALGD_ASSIGN_OR_RETURN(
+        Value value, std::visit([this](auto& from) { return this->ValueOf(from); }, input.source));
+    return Define(input.name, std::move(value));
+  }
+
+  absl::Status AddStep(Step& step) {
+    PlannedStep planned{.op = FindOp(step.op)};
+    if (planned.op == nullptr) {
+      const auto append_name = [](std::string* out, const Op& op) { *out += op.info.name; };
+      return Fail(Reason::kUnknownOp, "unknown operation; expected one of ",
+                  absl::StrJoin(Catalog(), ", ", append_name));
+    }
+    LINALGD_ASSIGN_OR_RETURN(planned.attributes,
+                             CompleteAttributes(*planned.op, std::move(step.attributes)));
+    LINALGD_ASSIGN_OR_RETURN(planned.inputs, Resolve(step.inputs, "inputs"));
+    planned.input_specs.reserve(planned.inputs.size());
+    for (const size_t value : planned.inputs)
+      planned.input_specs.push_back(plan_.values[value].spec);
+    LINALGD_ASSIGN_OR_RETURN(std::vector<TensorSpec> outputs,
+                             InferOutputs(*planned.op, planned.attributes, planned.input_specs));
+    if (step.outputs.size() != outputs.size()) {
+      return Fail(Reason::kBadRequest, "got ", step.outputs.size(), " output names; expected ",
+                  outputs.size(), " with these attributes");
+    }
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      planned.outputs.push_back(plan_.values.size());
+      LINALGD_RETURN_IF_ERROR(Define(step.outputs[i], {.spec = std::move(outputs[i])}));
+    }
+    plan_.steps.push_back(std::move(planned));
+    return absl::OkStatus();
+  }
+
+  Store& store_;
+  Plan plan_;
+  // The job's own, one for each value. A few hundred at most.
+  std::vector<std::string_view> names_;
+  std::vector<std::string> missing_;
+};
+
+// Fills in the batch key and the amounts of work.
+void DescribeBatching(Plan& plan) {
+  constexpr size_t kUsualKeyBytes = 224;
+  plan.batch_key.reserve(kUsualKeyBytes);
+  for (const PlannedStep& step : plan.steps) {
+    const Op& op = *step.op;
+    absl::StrAppend(&plan.batch_key, op.info.name, " ",
+                    op.batch_extent(step.attributes, step.input_specs));
+    for (const auto& [name, value] : step.attributes) {
+      // With its name, since a step may leave some attributes out.
+      absl::StrAppend(&plan.batch_key, " ", name, "=", ToString(value));
+    }
+    for (size_t i = 0; i < step.inputs.size(); ++i) {
+      const Value& input = plan.values[step.inputs[i]];
+      const bool shared = op.shared_input == i && input.resident != nullptr;
+      absl::StrAppend(&plan.batch_key, " ",
+                      shared ? input.resident->id.c_str() : Name(input.spec.dtype));
+      (shared ? plan.shared_work : plan.own_work) += input.spec.bytes();
+    }
+    plan.batch_key += ';';
+  }
+  plan.own_work += plan.footprint;
+}
+
+}  // namespace
+
+absl::StatusOr<Plan> MakePlan(Job job, Store& store, const PlanLimits& limits) {
+  const Encoding encoding = job.encoding;
+  LINALGD_ASSIGN_OR_RETURN(Plan plan, Planner(store).Run(std::move(job)));
+  LINALGD_RETURN_IF_ERROR(PlanMemory(plan, encoding, store, limits));
+  DescribeBatching(plan);
+  return plan;
+}
+
+}  // namespace linalgd

@@ -1,0 +1,67 @@
+// A job after every check that does not need its data: names resolved, shapes known, residents
+// pinned and memory counted.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/job.h"
+#include "kernels/device.h"
+#include "kernels/ops/op.h"
+#include "server/engine/store/store.h"
+
+namespace linalgd {
+
+// A tensor that the job names.
+struct Value {
+  TensorSpec spec;
+  Bytes host;              // An input's bytes.
+  Pin resident;            // Set for a resident input.
+  bool preloaded = false;  // One that is named, and so never missing.
+  bool awaited = false;    // An input whose bytes are still to come.
+  // A step's output lives in one of Plan::slots, which later outputs reuse once it is dead.
+  std::optional<size_t> slot;
+  bool returned = false;
+  bool kept = false;
+};
+
+// `inputs` and `outputs` index Plan::values.
+struct PlannedStep {
+  DType dtype() const { return input_specs.front().dtype; }  // With `op`, it names the kernel.
+
+  const Op* op = nullptr;
+  Attributes attributes;  // Complete.
+  std::vector<size_t> inputs;
+  std::vector<TensorSpec> input_specs;
+  std::vector<size_t> outputs;
+};
+
+struct Plan {
+  std::vector<Value> values;  // The job's inputs in order, then the steps' outputs.
+  std::vector<PlannedStep> steps;
+  std::vector<size_t> returns;
+  std::vector<size_t> keeps;
+  std::vector<int64_t> slots;  // Bytes in each.
+
+  const CancelToken* cancel_token = nullptr;
+
+  std::string batch_key;    // Jobs with equal keys may share launches.
+  int64_t footprint = 0;    // Host bytes to reserve until the job ends.
+  int64_t reply_bytes = 0;  // Those of them to hold until the reply is sent.
+  int64_t own_work = 0;     // Bytes that it reads and writes,
+  int64_t shared_work = 0;  // and those that a batch reads once for all its jobs.
+};
+
+struct PlanLimits {
+  int64_t max_job_bytes = std::numeric_limits<int64_t>::max();
+  // Set if the reply has to be a single message.
+  std::optional<int64_t> max_reply_bytes;
+};
+
+// Fails with the job's first fault, or with TENSOR_MISSING for all its absent residents.
+absl::StatusOr<Plan> MakePlan(Job job, Store& store, const PlanLimits& limits);
+
+}  // namespace linalgd

@@ -1,0 +1,233 @@
+#include "server/engine/schedule/batch.h"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "server/engine/store/tensor_id.h"
+
+namespace linalgd {
+namespace {
+
+bool IsCancelled(const Plan& plan) {
+  return plan.cancel_token != nullptr && plan.cancel_token->cancelled();
+}
+
+// A resident is read many times, so it is worth one copy out of a request's unaligned storage.
+absl::StatusOr<Tensor> Aligned(const TensorSpec& spec, const Bytes& bytes) {
+  if (reinterpret_cast<uintptr_t>(bytes.data()) % Bytes::kAlignment == 0)
+    return Tensor{spec, bytes};
+  LINALGD_ASSIGN_OR_RETURN(Tensor copy, AllocateTensor(spec));
+  std::memcpy(copy.bytes.data(), bytes.data(), bytes.size());
+  return copy;
+}
+
+}  // namespace
+
+std::optional<Verdict> AuditResult::Overall() const {
+  if (!complete) return std::nullopt;
+  return steps.back() == Verdict::kFail ? Verdict::kFail : std::ranges::min(steps);
+}
+
+absl::StatusOr<Buffer> Batch::Allocate(int64_t size) {
+  absl::StatusOr<Buffer> buffer = device_.Allocate(size);
+  while (absl::IsResourceExhausted(buffer.status()) && cache_.EvictOldest())
+    buffer = device_.Allocate(size);
+  return buffer;
+}
+
+absl::StatusOr<Buffer> Batch::PlaceInput(const Value& value, Stream& stream) {
+  if (device_.traits().uses_host_memory) return value.host;
+  if (value.resident) {
+    if (std::optional<Buffer> copy = cache_.Find(value.resident->id)) return *std::move(copy);
+    const auto uploaded = uploaded_residents_.find(value.resident->id);
+    if (uploaded != uploaded_residents_.end()) return uploaded->second;
+  }
+  LINALGD_ASSIGN_OR_RETURN(Buffer buffer, Allocate(value.host.size()));
+  stream.Upload(buffer.data(), value.host.data(), value.host.size());
+  if (value.resident) uploaded_residents_[value.resident->id] = buffer;
+  return buffer;
+}
+
+absl::Status Batch::Place(Member& job, Stream& stream) {
+  const Plan& plan = *job.plan;
+  job.on_device.resize(plan.values.size());
+  job.on_host.resize(plan.values.size());
+  std::vector<Buffer> slots;
+  for (const int64_t size : plan.slots) {
+    LINALGD_ASSIGN_OR_RETURN(slots.emplace_back(), Allocate(size));
+  }
+  // An audit needs every intermediate on the host, where the plan has reserved its slot.
+  std::vector<Bytes> host_slots;
+  if (job.sample && !device_.traits().uses_host_memory) {
+    for (const int64_t size : plan.slots) {
+      LINALGD_ASSIGN_OR_RETURN(const Tensor slot, AllocateTensor({DType::kUint8, {size}}));
+      host_slots.push_back(slot.bytes);
+    }
+  }
+  std::vector<bool> read(plan.values.size());
+  for (const PlannedStep& step : plan.steps) {
+    for (const size_t value : step.inputs) read[value] = true;
+  }
+  for (size_t i = 0; i < plan.values.size(); ++i) {
+    const Value& value = plan.values[i];
+    if (!value.slot) {
+      job.on_host[i] = value.host;
+      if (!read[i] && !value.kept) continue;
+      LINALGD_ASSIGN_OR_RETURN(job.on_device[i], PlaceInput(value, stream));
+      continue;
+    }
+    job.on_device[i] = slots[*value.slot];
+    if (device_.traits().uses_host_memory) {
+      job.on_host[i] = job.on_device[i];
+    } else if (job.sample) {
+      job.on_host[i] = host_slots[*value.slot];
+    } else if (value.returned || value.kept) {
+      LINALGD_ASSIGN_OR_RETURN(const Tensor target, AllocateTensor(value.spec));
+      job.on_host[i] = target.bytes;
+    }
+  }
+  return absl::OkStatus();
+}
+
+void Batch::LaunchStep(size_t step, size_t target, Stream& stream) {
+  const PlannedStep& first = jobs_.front().plan->steps[step];
+  Launch& launch =
+      launches_.emplace_back(Launch{first.op->info.name, &first.attributes, {}, target});
+  launch.items.reserve(jobs_.size());
+  for (Member& job : jobs_) {
+    // A device that has already run the last step can say whether this one is worth running.
+    if (job.going() && IsCancelled(*job.plan)) job.status = job.plan->cancel_token->Stopped();
+    if (!job.going()) continue;
+
+    const auto views = [&](const std::vector<size_t>& values) {
+      std::vector<View> all;
+      all.reserve(values.size());
+      for (const size_t i : values)
+        all.push_back({job.on_device[i].data(), &job.plan->values[i].spec});
+      return all;
+    };
+    const PlannedStep& own = job.plan->steps[step];
+    job.items.push_back(
+        &launch.items.emplace_back(LaunchItem{.inputs = views(own.inputs),
+                                              .outputs = views(own.outputs),
+                                              .cancel_token = job.plan->cancel_token}));
+  }
+  if (!launch.items.empty()) stream.Enqueue(launch);
+}
+
+void Batch::Download(const Member& job, size_t value, Stream& stream) const {
+  if (device_.traits().uses_host_memory) return;
+  stream.Download(job.on_host[value].data(), job.on_device[value].data(),
+                  job.plan->values[value].spec.bytes());
+}
+
+absl::Status Batch::Synchronize(Stream& stream) {
+  LINALGD_ASSIGN_OR_RETURN(const StreamTimes times, stream.Synchronize());
+  times_.transfer += times.transfer;
+  times_.kernel += times.kernel;
+  return absl::OkStatus();
+}
+
+// It cannot wait for the job's end, since a later step may take over this one's memory.
+absl::Status Batch::AuditStep(size_t step, Stream& stream) {
+  for (const Member& job : jobs_) {
+    if (!job.sample || !job.going()) continue;
+    for (const size_t value : job.plan->steps[step].outputs) Download(job, value, stream);
+  }
+  LINALGD_RETURN_IF_ERROR(Synchronize(stream));
+
+  for (Member& job : jobs_) {
+    if (!job.sample || !job.going()) continue;
+    const Plan& plan = *job.plan;
+    const auto tensors = [&](const std::vector<size_t>& values) {
+      std::vector<Tensor> all;
+      all.reserve(values.size());
+      for (const size_t i : values) all.push_back({plan.values[i].spec, job.on_host[i]});
+      return all;
+    };
+    const PlannedStep& own = plan.steps[step];
+    const Clock::time_point start = Clock::now();
+    Sampler sampler(job.sample->work, job.sample->seed + step, plan.cancel_token);
+    const Verdict verdict = own.op->reference.judge(
+        {own.attributes, tensors(own.inputs), tensors(own.outputs)}, sampler);
+    job.audit.time += Clock::now() - start;
+    if (sampler.cancelled()) {
+      job.status = plan.cancel_token->Stopped();
+      continue;
+    }
+    job.audit.steps.push_back(verdict);
+    job.audit.complete = verdict == Verdict::kFail || step + 1 == plan.steps.size();
+    failed_audit_ |= verdict == Verdict::kFail;
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<StreamTimes> Batch::Run(std::span<const BatchJob> jobs,
+                                       std::span<const size_t> targets, Stream& stream) {
+  jobs_.reserve(jobs.size());
+  for (const auto& [plan, sample] : jobs) {
+    Member& job = jobs_.emplace_back(Member{.plan = plan, .sample = sample});
+    job.status = Place(job, stream);
+  }
+  const bool audited = std::ranges::any_of(jobs, [](const BatchJob& job) { return !!job.audit; });
+  for (size_t step = 0; step < jobs.front().plan->steps.size(); ++step) {
+    LaunchStep(step, targets.empty() ? 0 : targets[step], stream);
+    if (audited) LINALGD_RETURN_IF_ERROR(AuditStep(step, stream));
+    if (failed_audit_) return times_;
+  }
+  for (const Member& job : jobs_) {
+    for (size_t i = 0; job.status.ok() && !job.sample && i < job.plan->values.size(); ++i) {
+      const Value& value = job.plan->values[i];
+      if (value.slot && (value.returned || value.kept)) Download(job, i, stream);
+    }
+  }
+  LINALGD_RETURN_IF_ERROR(Synchronize(stream));
+  return times_;
+}
+
+void Batch::Cache(const std::string& id, const Buffer& buffer) {
+  if (!device_.traits().uses_host_memory && store_.Contains(id))
+    cache_.Insert(id, buffer, cache_generation_);
+}
+
+absl::StatusOr<std::vector<ResidentInfo>> Batch::Keep(const Member& job) {
+  const Plan& plan = *job.plan;
+  std::vector<Resident> residents;
+  std::vector<std::string> ids(plan.values.size());
+  for (size_t i = 0; i < plan.values.size(); ++i) {
+    const Value& value = plan.values[i];
+    if (!value.kept) continue;
+    LINALGD_ASSIGN_OR_RETURN(Tensor tensor, Aligned(value.spec, job.on_host[i]));
+    ids[i] = value.resident ? value.resident->id : TensorId(tensor, plan.cancel_token);
+    if (IsCancelled(plan)) return plan.cancel_token->Stopped();
+    residents.push_back({ids[i], std::move(tensor)});
+  }
+  LINALGD_RETURN_IF_ERROR(store_.Keep(residents));
+  std::vector<ResidentInfo> kept;
+  for (const size_t i : plan.keeps) {
+    Cache(ids[i], job.on_device[i]);
+    kept.push_back({.id = ids[i], .spec = plan.values[i].spec});
+  }
+  return kept;
+}
+
+absl::StatusOr<Result> Batch::Collect(size_t index) {
+  for (const auto& [id, buffer] : std::exchange(uploaded_residents_, {})) Cache(id, buffer);
+  // The job's memory goes with it, not with the batch.
+  const Member job = std::move(jobs_[index]);
+  const Plan& plan = *job.plan;
+  LINALGD_RETURN_IF_ERROR(job.status);
+  for (size_t step = 0; step < job.items.size(); ++step) {
+    LINALGD_RETURN_IF_ERROR(AtStep(job.items[step]->fault, step, plan.steps[step].op->info.name));
+  }
+  Result result;
+  if (!plan.keeps.empty()) {
+    LINALGD_ASSIGN_OR_RETURN(result.kept, Keep(job));
+  }
+  for (const size_t i : plan.returns)
+    result.tensors.push_back({plan.values[i].spec, job.on_host[i]});
+  return result;
+}
+
+}  // namespace linalgd

@@ -1,0 +1,92 @@
+// One run of compatible jobs on a stream: place the inputs, launch each step once for all the jobs,
+// audit those that ask for it, and fetch the outputs. It owns everything that the stream's queued
+// work names, so it must outlive Synchronize and, if that fails, the stream. One thread uses it.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "kernels/device.h"
+#include "server/engine/plan/plan.h"
+#include "server/engine/store/device_cache.h"
+
+namespace linalgd {
+
+// Which parts of each step's result an audit judges, as a Sampler takes it.
+struct AuditSample {
+  int64_t work = Sampler::kEverything;
+  uint64_t seed = 0;
+};
+
+struct BatchJob {
+  const Plan* plan;
+  std::optional<AuditSample> audit;
+};
+
+struct AuditResult {
+  // Nothing if the job was not audited, or stopped before its audit was done. Otherwise it has
+  // passed only if every step has.
+  std::optional<Verdict> Overall() const;
+
+  std::vector<Verdict> steps;  // Of those judged. Only the last can be a failure.
+  bool complete = false;
+  Clock::duration time{};
+};
+
+class Batch {
+ public:
+  Batch(Device& device, DeviceCache& cache, Store& store)
+      : device_(device), cache_(cache), store_(store) {}
+
+  // Runs the jobs and synchronises. Their plans have one batch key, and outlive this object's use
+  // of them. `targets` has one for each step, or none if all are 0. A failed audit ends the run.
+  absl::StatusOr<StreamTimes> Run(std::span<const BatchJob> jobs, std::span<const size_t> targets,
+                                  Stream& stream);
+
+  const AuditResult& audit(size_t index) const { return jobs_[index].audit; }
+  bool failed_audit() const { return failed_audit_; }
+
+  // After a successful Run with no failed audit: stores what the job keeps and returns its result,
+  // without the report. A job that failed does not affect the others.
+  absl::StatusOr<Result> Collect(size_t index);
+
+ private:
+  struct Member {
+    bool going() const { return status.ok() && (items.empty() || items.back()->fault.ok()); }
+
+    const Plan* plan;
+    std::optional<AuditSample> sample;
+    AuditResult audit;
+    absl::Status status;                   // Of placing it, or of stopping between steps.
+    std::vector<const LaunchItem*> items;  // Of the steps launched.
+    // For each of the plan's values. Either may be absent where nothing needs it.
+    std::vector<Buffer> on_device;
+    std::vector<Bytes> on_host;
+  };
+
+  absl::StatusOr<Buffer> Allocate(int64_t size);
+  absl::StatusOr<Buffer> PlaceInput(const Value& value, Stream& stream);
+  absl::Status Place(Member& job, Stream& stream);
+  void LaunchStep(size_t step, size_t target, Stream& stream);
+  void Download(const Member& job, size_t value, Stream& stream) const;
+  absl::Status Synchronize(Stream& stream);
+  absl::Status AuditStep(size_t step, Stream& stream);
+  absl::StatusOr<std::vector<ResidentInfo>> Keep(const Member& job);
+  void Cache(const std::string& id, const Buffer& buffer);
+
+  Device& device_;
+  DeviceCache& cache_;
+  Store& store_;
+  const int64_t cache_generation_ = cache_.generation();
+  std::vector<Member> jobs_;
+  StreamTimes times_;
+  bool failed_audit_ = false;
+  std::deque<Launch> launches_;
+  std::map<std::string, Buffer> uploaded_residents_;
+};
+
+}  // namespace linalgd

@@ -1,0 +1,152 @@
+// The references of the inexact operations, as the audits use them: no input may make one fail a
+// right answer, and none may hide a wrong answer to an ordinary input.
+#include <climits>
+#include <cmath>
+
+#include "kernels/ops/catalog.h"
+#include "tests/ops/backend.h"
+
+namespace linalgd::test {
+namespace {
+
+using enum DType;
+
+class ReferenceTest : public OpTest {
+ protected:
+  // Ordinary, graded, tiny or huge numbers, now and then with zeros, infinities and NaNs.
+  Tensor Hostile(DType dtype, const Shape& shape) {
+    const FloatFormat& format = FormatOf(dtype);
+    const int64_t range = 2 - format.min_exponent;
+    const int64_t spread = std::array<int64_t, 4>{0, 4, range / 4, range}[Below(4)];
+    const int64_t centre =
+        std::array<int64_t, 6>{0, 0, -range, -range / 2, range / 2, range - 4}[Below(6)];
+    const int64_t rarity = std::array<int64_t, 4>{5, 200, INT_MAX, INT_MAX}[Below(4)];
+    const bool constant = Below(8) == 0;
+    Random random(random_());
+    return FromValues(dtype, shape, [&](int64_t) {
+      if (Below(rarity) == 0) return std::array<double, 4>{0, HUGE_VAL, -HUGE_VAL, NAN}[Below(4)];
+      if (constant) return std::ldexp(0.1, static_cast<int>(centre));
+      return std::ldexp(random.Real(), static_cast<int>(centre + Below(2 * spread + 1) - spread));
+    });
+  }
+
+  // Repeats an operation on what `draw` gives. Some of the results must be judged too.
+  void ExpectNoFalseAlarm(const std::string& op,
+                          const std::function<std::pair<Attributes, Tensors>(DType)>& draw) {
+    const int rounds = FullRun() ? 3000 : GetParam().modelled ? 40 : 300;
+    for (const DType dtype : FindOp(op)->dtypes) {
+      int judged = 0;
+      int ran = 0;
+      for (int round = 0; round < rounds && IsFloat(dtype); ++round) {
+        const auto [attributes, inputs] = draw(dtype);
+        if (!Serves(op, attributes, inputs)) continue;
+        const absl::StatusOr<Tensors> outputs = RunBatch(op, attributes, {inputs}).front();
+        if (!outputs.ok()) continue;
+        const Verdict verdict = Judged(op, attributes, inputs, *outputs);
+        ASSERT_NE(verdict, Verdict::kFail) << ToString(inputs[0].spec) << ", round " << round;
+        ASSERT_NE(Judged(op, attributes, inputs, *outputs, Sampler(100, round)), Verdict::kFail);
+        ++ran;
+        judged += verdict == Verdict::kPass ? 1 : 0;
+      }
+      EXPECT_GE(8 * judged, ran) << Name(dtype);
+    }
+  }
+
+  Tensors System(DType dtype) {
+    const int64_t n = 1 + Below(Below(4) == 0 ? 70 : 6);
+    return {Hostile(dtype, Below(2) == 0 ? Shape{n, n} : Shape{n * (n + 1) / 2}),
+            Hostile(dtype, {n, 1 + Below(3)})};
+  }
+  bool Coin() { return Below(2) == 0; }
+};
+ON_EVERY_BACKEND(ReferenceTest);
+
+TEST_P(ReferenceTest, NoSolveTripsIt) {
+  ExpectNoFalseAlarm("solve_triangular", [&](DType dtype) {
+    const Attributes attributes = {
+        {"lower", Coin()}, {"trans", Coin()}, {"unit_diagonal", Coin()}, {"check_singular", false}};
+    return std::pair(attributes, System(dtype));
+  });
+  ExpectNoFalseAlarm("cho_solve", [&](DType dtype) {
+    return std::pair(Attributes{{"lower", Coin()}}, System(dtype));
+  });
+}
+
+// D H D for a diagonal D, where H is barely positive definite or, like Hilbert's, not even that.
+TEST_P(ReferenceTest, NoFactorTripsIt) {
+  ExpectNoFalseAlarm("cholesky", [&](DType dtype) {
+    const int64_t n = 1 + Below(Below(40) == 0 ? 300 : 12);
+    const Tensor scales = Hostile(dtype, {n});
+    const double shift = std::ldexp(1, -static_cast<int>(Below(50)));
+    const auto root = [&](int64_t i) { return std::sqrt(std::abs(Reader(scales).Real(i))); };
+    const Tensor a = FromValues(dtype, {n, n}, [&](int64_t at) {
+      const int64_t i = at / n;
+      const int64_t j = at % n;
+      return root(i) * root(j) * (1 / static_cast<double>(i + j + 1) + (i == j ? shift : 0));
+    });
+    return std::pair(Attributes{{"lower", Coin()}, {"packed", Coin()}}, Tensors{a});
+  });
+}
+
+TEST_P(ReferenceTest, NoProductOrSumTripsIt) {
+  ExpectNoFalseAlarm("matmul", [&](DType dtype) {
+    const int64_t k = Below(Below(8) == 0 ? 2200 : 20);
+    return std::pair(Attributes{},
+                     Tensors{Hostile(dtype, {1 + Below(4), k}), Hostile(dtype, {k, 1 + Below(4)})});
+  });
+  ExpectNoFalseAlarm("sum", [&](DType dtype) {
+    return std::pair(Attributes{{"axis", Below(2)}},
+                     Tensors{Hostile(dtype, {1 + Below(3), Below(Below(8) == 0 ? 3000 : 40)})});
+  });
+}
+
+TEST_P(ReferenceTest, NoSearchTripsIt) {
+  ExpectNoFalseAlarm("nearest", [&](DType dtype) {
+    const int64_t d = 1 + Below(Coin() ? 3 : 40);
+    const int64_t p = 1 + Below(20);
+    const Attributes attributes = {
+        {"metric", std::array{"l2", "inner_product", "cosine"}[Below(3)]}, {"k", 1 + Below(p)}};
+    return std::pair(attributes,
+                     Tensors{Hostile(dtype, {1 + Below(7), d}), Hostile(dtype, {p, d})});
+  });
+}
+
+// A NaN excuses what is computed from it, but must not excuse itself.
+TEST_P(ReferenceTest, OneWrongElementOrNanOfAnOrdinaryResultFails) {
+  for (const char* op : {"solve_triangular", "cho_solve", "cholesky", "matmul", "sum", "nearest"}) {
+    for (const TestCase& test : FindOp(op)->reference.cases(kFloat32, /*thorough=*/false)) {
+      if (test.fault_index || test.inputs[0].spec.elements() > 1400) continue;
+      if (!Serves(op, test.attributes, test.inputs)) continue;
+      const Tensors outputs = Run(op, test.attributes, test.inputs);
+      SCOPED_TRACE(absl::StrCat(op, " ", ToString(test.inputs.back().spec)));
+      const Tensor& result = outputs.back();
+      const int64_t position = Below(result.spec.elements());
+      for (const double wrong : {static_cast<double>(At(result, position)) + 0.125, 0.0 + NAN}) {
+        Set(result, position, wrong);
+        EXPECT_EQ(Judged(op, test.attributes, test.inputs, outputs), Verdict::kFail) << position;
+      }
+      for (int64_t i = 0; i < result.spec.elements(); ++i) Set(result, i, NAN);
+      EXPECT_EQ(Judged(op, test.attributes, test.inputs, outputs, Sampler(1)), Verdict::kFail);
+    }
+  }
+}
+
+TEST(Sampler, TakesTheLastPositionAndAboutAsMuchAsItMay) {
+  std::vector<int64_t> positions;
+  const auto note = [&](int64_t i) {
+    positions.push_back(i);
+    return Verdict::kPass;
+  };
+  Sampler(100, 7).Each(1'000'000, 10, note);
+  EXPECT_EQ(positions.size(), 10);
+  EXPECT_EQ(positions.back(), 999'999);
+  EXPECT_EQ(std::ranges::adjacent_find(positions, std::greater_equal()), positions.end());
+  const std::vector<int64_t> first = std::exchange(positions, {});
+  Sampler(100, 7).Each(1'000'000, 10, note);
+  EXPECT_EQ(std::exchange(positions, {}), first);
+  Sampler().Each(3, int64_t{1} << 60, note);
+  EXPECT_EQ(positions, (std::vector<int64_t>{0, 1, 2}));
+}
+
+}  // namespace
+}  // namespace linalgd::test

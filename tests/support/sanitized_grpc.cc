@@ -1,0 +1,48 @@
+// Lets ThreadSanitizer check code that uses a gRPC which was built without it.
+//
+// It cannot see gRPC's own locks and atomics. So this tells it the one ordering that a completion
+// queue promises, that starting an operation comes before the event for its tag, and has it ignore
+// what the libraries do inside themselves.
+#include <dlfcn.h>
+#include <sanitizer/tsan_interface.h>
+
+#include "grpc/grpc.h"
+
+namespace {
+
+template <typename Function>
+Function* Real(const char* name) {
+  return reinterpret_cast<Function*>(dlsym(RTLD_NEXT, name));
+}
+
+grpc_event Received(grpc_event event) {
+  if (event.type == GRPC_OP_COMPLETE) __tsan_acquire(event.tag);
+  return event;
+}
+
+}  // namespace
+
+// Calls, accepts and alarms all come through here, though gRPC has no header for it.
+bool grpc_cq_begin_op(grpc_completion_queue* queue, void* tag) {
+  static const auto real =
+      Real<decltype(grpc_cq_begin_op)>("_Z16grpc_cq_begin_opP21grpc_completion_queuePv");
+  __tsan_release(tag);
+  return real(queue, tag);
+}
+
+grpc_event grpc_completion_queue_next(grpc_completion_queue* cq, gpr_timespec deadline,
+                                      void* reserved) {
+  static const auto real = Real<decltype(grpc_completion_queue_next)>(__func__);
+  return Received(real(cq, deadline, reserved));
+}
+
+grpc_event grpc_completion_queue_pluck(grpc_completion_queue* cq, void* tag, gpr_timespec deadline,
+                                       void* reserved) {
+  static const auto real = Real<decltype(grpc_completion_queue_pluck)>(__func__);
+  return Received(real(cq, tag, deadline, reserved));
+}
+
+// A server that a test started must die of a race, or the test would never hear of it.
+extern "C" const char* __tsan_default_options() {
+  return "halt_on_error=1 ignore_noninstrumented_modules=1";
+}
