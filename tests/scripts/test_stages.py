@@ -26,10 +26,14 @@ def test_ci_runs_and_times_every_stage(checkout):
     assert result.returncode == 0, result.stderr
     assert re.findall(r"^ *\d+ s  (.*)$", result.stdout, re.MULTILINE) == [
         *("set-up", "build release", "build asan", "build tsan"),
-        *("ctest release", "ctest asan", "ctest tsan", "pytest", "rest of lint", "in all"),
+        *("ctest release", "ctest asan", "ctest tsan", "pytest", "pytest asan", "pytest tsan"),
+        *("rest of lint", "in all"),
     ]
     assert result.stdout.count("sweeps: short") == 3
-    assert checkout.calls("pytest", "test-arm", "test-conda") == ["pytest"]
+    assert checkout.calls("test-arm", "test-conda") == []
+    whole, *sanitized = checkout.calls("pytest")
+    assert "--numprocesses" in whole and "tests/" not in whole
+    assert len(sanitized) == 2 and all("test_stream.py" in call for call in sanitized)
 
 
 @pytest.mark.parametrize(
@@ -76,10 +80,11 @@ def test_full_adds_sweeps_tools_and_the_other_builds(checkout):
     checkout.fake("build/venv/bin/pytest", '[[ $* != "-m full" ]] || grpcurl')
     result = checkout.run("scripts/test", "--full")
     assert result.returncode == 0, result.stderr
-    assert result.stdout.count("sweeps: 1") == 3
-    assert checkout.calls("setup", "pytest", "grpcurl", "test-arm", "test-conda") == [
+    assert result.stdout.count("sweeps: 1") == 4
+    assert "ctest --preset clang" in checkout.calls("ctest")
+    calls = checkout.calls("setup", "pytest", "grpcurl", "test-arm", "test-conda")
+    assert [call for call in calls if "--numprocesses" not in call] == [
         "setup build demo test full",
-        "pytest",
         "pytest -m full",
         "grpcurl",
         "test-arm",
