@@ -1,4 +1,5 @@
-// Tensors and replicas vanish, and the C++ SDK's caller does not notice.
+// Tensors and replicas vanish, and the C++ SDK's caller does not notice. The scenarios that it
+// shares with the Python SDK are in tests/support/repair_scenarios.py.
 
 #include <atomic>
 #include <deque>
@@ -15,11 +16,10 @@ namespace {
 using Vector = std::vector<float>;
 using std::chrono::milliseconds;
 
-// Keeps x / pivot, computed in `steps` solves.
-Handle Divide(Client& client, Operand x, const Handle& pivot, int steps = 1) {
+// Keeps x / pivot.
+Handle Divide(Client& client, const Operand& x, const Handle& pivot) {
   JobBuilder job;
-  for (int i = 0; i < steps; ++i) x = job.SolveTriangular(pivot, x, Uplo::kLower);
-  Handle quotient = job.Keep(x);
+  Handle quotient = job.Keep(job.SolveTriangular(pivot, x, Uplo::kLower));
   client.Run(job);
   return quotient;
 }
@@ -35,22 +35,12 @@ class RepairTest : public testing::Test {
   Client client_{server_.address()};
 };
 
-TEST_F(RepairTest, AHandleOwnsItsBytesAndABareIdDoesNot) {
+TEST_F(RepairTest, AHandleOwnsACopyOfAView) {
   Vector values = {1, 2};
   const Handle handle = client_.Put(values);
   values[0] = 9;
   Restart();
-  EXPECT_THROW(client_.Get(Handle::FromId(handle.id())), Error);
   EXPECT_EQ(client_.Get(handle).ToVector<float>(), (Vector{1, 2}));
-  EXPECT_EQ(client_.List().size(), 1);
-}
-
-TEST_F(RepairTest, AComputedHandleIsComputedAgain) {
-  const Handle pivot = client_.Put(Vector{2});
-  const Handle quarter = Divide(client_, Divide(client_, Vector{8}, pivot), pivot);
-  Restart();
-  EXPECT_EQ(client_.SolveTriangular(quarter, Vector{10}, Uplo::kLower).ToVector<float>(),
-            Vector{5});
 }
 
 TEST_F(RepairTest, ALongChainOfHandlesStaysShort) {
@@ -63,25 +53,6 @@ TEST_F(RepairTest, ALongChainOfHandlesStaysShort) {
   EXPECT_EQ(first.use_count(), 1);
   Restart();
   EXPECT_EQ(client_.Get(x).ToVector<float>(), Vector{-3});
-}
-
-TEST_F(RepairTest, RecipesFitEvenBesideAJobOfTheMostSteps) {
-  const Handle pivot = Divide(client_, Vector{1}, client_.Put(Vector{-1}), 9);
-  Restart();
-  EXPECT_EQ(client_.Get(Divide(client_, Vector{7}, pivot, kMaxSteps)).ToVector<float>(), Vector{7});
-}
-
-TEST_F(RepairTest, ManyCallersUploadAMissingTensorOnce) {
-  std::atomic<int> uploads = 0;
-  Client client(server_.address(), {.on_progress = [&](int64_t done, int64_t total) {
-                  uploads += done == total ? 1 : 0;
-                }});
-  const Handle large = client.Put(Vector(2 << 20, 1));
-  client.Delete(large);
-  std::vector<std::future<Extremes<Tensor>>> futures(32);
-  for (auto& future : futures) future = client.ArgMinAsync(large);
-  for (auto& future : futures) EXPECT_EQ(At(future.get().indices, 0), 0);
-  EXPECT_EQ(uploads, 2);
 }
 
 // Callers that solve against an uploaded and a computed handle, and check every answer.

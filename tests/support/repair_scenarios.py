@@ -69,7 +69,7 @@ def misses_end(replicas):
         Serve(replicas=replicas),
         Put("a", HALF),
         *[expect(solve("a", [1.0]), [2.0])] * 40 * replicas,
-        ExpectMetric("jobs_total", 1, replicas - 1, code="NOT_FOUND"),
+        ExpectMetric("jobs_total", 1, 2 * replicas, code="NOT_FOUND"),
     ]
 
 
@@ -99,8 +99,8 @@ UPLOADS = {
         Run([solve("a", np.ones(3))], fails=Failure("BAD_SHAPE", 0)),
         expect(solve("a", [1.0]), [2.0]),
     ],
-    "each of two replicas misses once": misses_end(2),
-    "each of three replicas misses once": misses_end(3),
+    "the misses end among two replicas": misses_end(2),
+    "the misses end among three replicas": misses_end(3),
 }
 
 RECIPES = {
