@@ -2,8 +2,8 @@
 
 #include <vector>
 
+#include "proto/transient.h"
 #include "server/api/requests.h"
-#include "server/rpc/transient.h"
 
 namespace linalgd {
 namespace {

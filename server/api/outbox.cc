@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "server/rpc/transient.h"
+#include "proto/transient.h"
 
 namespace linalgd {
 

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <random>
 
+#include "proto/transient.h"
 #include "server/api/inline_jobs.h"
 #include "server/api/requests.h"
 #include "server/rpc/read_gate.h"
-#include "server/rpc/transient.h"
 #include "server/rpc/unread_replies.h"
 
 namespace linalgd {

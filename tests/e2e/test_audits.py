@@ -2,10 +2,10 @@
 
 import re
 
-import linalgd
 import numpy as np
 import pytest
 
+import linalgd
 from support.cli import Linalgctl
 from support.server import Server, run_linalgd
 
@@ -44,7 +44,10 @@ def test_a_sound_server_keeps_its_widest_target(server):
 
 
 def test_a_target_that_fails_at_start_up_gives_way(widest):
-    with Server(**faulty(widest, TESTED_LENGTH)) as server, linalgd.connect(server.address) as client:
+    with (
+        Server(**faulty(widest, TESTED_LENGTH)) as server,
+        linalgd.connect(server.address) as client,
+    ):
         assert re.search(f"warning the SIMD target {widest} failed its self-test", server.log())
         assert client.info().cpu_target != widest
         assert wrong_answers(client, TESTED_LENGTH) == 0
@@ -91,7 +94,9 @@ def test_an_audit_catches_it_with_no_wrong_reply(widest):
         assert audits(server) == {"pass": 20, "fail": 1, "skipped": 0}
         assert server.metrics()[DISABLED] == 1
         kernel = re.escape(f"cpu: argmin of float32 ({widest})")
-        assert re.search(rf"error {kernel} on \[{UNTESTED_LENGTH}\] .* failed its audit", server.log())
+        assert re.search(
+            rf"error {kernel} on \[{UNTESTED_LENGTH}\] .* failed its audit", server.log()
+        )
         assert re.search(f"warning {kernel} is switched off", server.log())
 
 

@@ -25,6 +25,7 @@ DEFAULT_LIMITS = {
 }
 MACHINE_LIMITS = [
     "allowance_bytes",
+    "max_connections",
     "max_open_streams",
     "spare_bytes",
     "transport_bytes",

@@ -74,10 +74,10 @@ def test_very_many_small_tensors(serve_within, budget_mib):
                 given.tensor.data = number.to_bytes(512, "little")
             stub.Execute(request)
 
-    fit = store_bytes // 512
+    fit = store_bytes // (512 + 768) // len(names) * len(names)  # Each has an entry too.
     put(range(fit))
     assert metric_sum(server, "store_evictions_total") == 0
-    put(range(fit, fit * 3 // 2))
+    put(range(fit, store_bytes // 512 * 3 // 2))
     assert metric_sum(server, "store_evictions_total") > 0
     assert growth() <= budget_mib
 

@@ -128,20 +128,26 @@ TEST_P(JobsTest, TheIdCoversDtypeShapeAndBytes) {
 }
 
 TEST_P(JobsTest, TheLeastRecentlyUsedLeavesAndThePreloadedNever) {
-  Start({.store_bytes = 4 * 4000});
-  ASSERT_TRUE(engine().Preload("fixed", Filled(1000, 9)).ok());
-  const std::vector ids = {Put(Filled(1000, 0)), Put(Filled(1000, 1)), Put(Filled(1000, 2))};
+  Start({.store_bytes = 4 * 80'000});
+  ASSERT_TRUE(engine().Preload("fixed", Filled(20'000, 9)).ok());
+  const std::vector ids = {Put(Filled(20'000, 0)), Put(Filled(20'000, 1)), Put(Filled(20'000, 2))};
   Submit(ArgMinJob(ids[0])).result();
-  Put(Filled(1000, 3));
+  Put(Filled(20'000, 3));
   EXPECT_EQ(Submit(GetJob(ids[1].value)).error().reason, Reason::kTensorMissing);
-  EXPECT_EQ(Values(Submit(GetJob(ids[0].value)).tensor()), Doubles(1000, 0));
+  EXPECT_EQ(Values(Submit(GetJob(ids[0].value)).tensor()), Doubles(20'000, 0));
   EXPECT_EQ(engine().stats().store.evictions, 1);
 
-  EXPECT_EQ(Submit(PutJob(Filled(3001, 4))).error().reason, Reason::kTooLarge);
-  Put(Filled(3000, 4));
+  EXPECT_EQ(Submit(PutJob(Filled(60'001, 4))).error().reason, Reason::kTooLarge);
+  Put(Filled(60'000, 4));
   const std::string fixed = Submit(PutJob(PreloadedName{"fixed"})).result().kept[0].id;
   EXPECT_EQ(ToError(engine().store().Delete(fixed)).reason, Reason::kBadRequest);
-  EXPECT_EQ(engine().stats().store.bytes, 4 * 4000);
+  EXPECT_EQ(engine().stats().store.bytes, 4 * 80'000);
+}
+
+TEST_P(JobsTest, ASmallTensorIsChargedForItsEntry) {
+  Start();
+  Put(Filled(100, 1));
+  EXPECT_EQ(engine().stats().store.bytes, 400 + 768);
 }
 
 TEST_P(JobsTest, ChunksFillTheDeclaredInputsInOrder) {

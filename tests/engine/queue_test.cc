@@ -156,7 +156,7 @@ TEST_F(QueueTest, TheLargestUploadFitsBesideSmallJobsAndLeavesThemRoom) {
   Start({.streams = 1, .queue_bytes = 100'000});
   const QueueShare share = engine().NewShare();
   std::vector jobs = {Stall(), Submit(ArgMinJob(Zeros(1)), {.share = &share})};
-  const Pending upload = Submit(ArgMinJob(TensorSpec{kFloat32, {24'600}}), {.share = &share});
+  const Pending upload = Submit(ArgMinJob(TensorSpec{kFloat32, {24'300}}), {.share = &share});
   ASSERT_NE(upload.handle, nullptr);
   jobs.push_back(Submit(ArgMinJob(Zeros(1))));
   engine().Abort(upload.handle, Fail(Reason::kCancelled));

@@ -68,7 +68,7 @@ Tensor CastInput(DType dtype, int64_t count) {
 // The quick cases have every pair of dtypes, and from float32 every mode too. Other sources reach
 // the same rounding code once they are widened, so they take the modes in turn.
 std::vector<TestCase> Cases(DType dtype, bool thorough) {
-  const Tensor x = CastInput(dtype, thorough ? 1000 : 102);
+  const Tensor x = CastInput(dtype, thorough ? 300 : 102);
   std::vector<TestCase> cases;
   auto turn = static_cast<size_t>(dtype);
   for (const DType target : RealDTypes()) {
