@@ -27,7 +27,7 @@ def answers(client, call, count):
 
 def test_compressed_job_behind_plain_ones_needs_no_other_traffic(serve):
     server, _ = serve()
-    # The first job wakes the poller, so that the second finds it busy. The third is brief enough
+    # The first job wakes the poller, so that the second finds it busy. The third is small enough
     # to be the poller's too, but is still being parsed when the poller has run the second.
     listed = pb.Tensor(dtype=pb.DTYPE_INT8, shape=[30_000], ints=[1] * 29_999 + [0])
     frames = job_frame(1, [3.0, 1]) + job_frame(2, [1.0, 3]) + job_frame(3, listed, compressed=True)
