@@ -28,14 +28,17 @@ void SpendOnRecipe(const Operand& operand, int& budget) {
 
 class Lowering {
  public:
-  Lowering(const Request& request, std::set<HandleRef> restore) : restore_(std::move(restore)) {
+  Lowering(const Request& request, std::set<HandleRef> restore, bool keep_restored)
+      : restore_(std::move(restore)), makes_recipes_(!request.keeps.empty()) {
     for (const Handle& keep : request.keeps) restore_.insert(Access::State(keep));
     for (const auto& step : request.steps) Outputs(*step);
     for (const Operand& value : request.returns) out_.job.returns.push_back(NameOf(value));
     // The request's own keeps come first, in its order.
     for (const Handle& keep : request.keeps) Keep(keep, NameOf(keep));
     for (const Handle& keep : request.keeps) restored_.erase(Access::State(keep));
-    for (const auto& [state, handle] : restored_) Keep(handle, NameOf(handle));
+    for (const auto& [state, handle] : restored_) {
+      if (keep_restored || !restore_.contains(state)) Keep(handle, NameOf(handle));
+    }
     out_.caller_steps.resize(out_.job.steps.size());
     for (int i = 0; const auto& step : request.steps)
       out_.caller_steps[steps_.at(step.get())] = i++;
@@ -60,15 +63,22 @@ class Lowering {
 
   std::string NameOfHandle(const Handle& handle) {
     const HandleRef& state = Access::State(handle);
-    if (const auto known = handles_.find(state); known != handles_.end()) return known->second;
     const HandleFacts facts = state->Read();
+    // A recipe must give the same tensor again, even if a name has come to mean another.
+    if (in_recipe_ && !facts.preloaded.empty() && !facts.id.empty())
+      return AddInput(ResidentId{facts.id});
+    if (const auto known = handles_.find(state); known != handles_.end()) return known->second;
     std::string name;
     if (facts.source && (facts.id.empty() || restore_.contains(state))) {
       sources_.push_back(*facts.source);
+      const bool outer = std::exchange(in_recipe_, in_recipe_ || !facts.id.empty());
       name = NameOf(*facts.source);
+      in_recipe_ = outer;
       restored_.emplace(state, handle);
     } else if (!facts.preloaded.empty()) {
       name = AddInput(PreloadedName{facts.preloaded});
+      // Keeping it tells us its id.
+      if (makes_recipes_ && facts.id.empty()) restored_.emplace(state, handle);
     } else {
       name = AddInput(ResidentId{facts.id});
       out_.by_id.push_back({state, facts.id, facts.source.has_value(), facts.times_kept});
@@ -103,6 +113,8 @@ class Lowering {
   }
 
   std::set<HandleRef> restore_;
+  const bool makes_recipes_;
+  bool in_recipe_ = false;
   std::map<HandleRef, Handle> restored_;
   std::map<HandleRef, std::string> handles_;
   std::map<const Node*, size_t> steps_;  // Their places in the job.
@@ -112,8 +124,8 @@ class Lowering {
 
 }  // namespace
 
-Lowered Lower(const Request& request, const std::set<HandleRef>& restore) {
-  return Lowering(request, restore).Take();
+Lowered Lower(const Request& request, const std::set<HandleRef>& restore, bool keep_restored) {
+  return Lowering(request, restore, keep_restored).Take();
 }
 
 void Absorb(const Request& request, const std::vector<KeptHandle>& kept, Result& result) {

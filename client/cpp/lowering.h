@@ -31,8 +31,8 @@ struct Lowered {
   std::vector<std::optional<int>> caller_steps;
 };
 
-// The handles in `restore` are sent or computed, and kept, instead of being named by id.
-Lowered Lower(const Request& request, const std::set<HandleRef>& restore);
+// The handles in `restore` are sent or computed instead of being named by id.
+Lowered Lower(const Request& request, const std::set<HandleRef>& restore, bool keep_restored);
 
 // Gives the kept handles their ids, and leaves in `result` only what the request asked for.
 void Absorb(const Request& request, const std::vector<KeptHandle>& kept, Result& result);

@@ -14,6 +14,7 @@ struct Repairer::Call {
   std::set<std::string> claims;
   Lowered attempt;
   int waits = 0;
+  bool keep_restored = true;
 };
 
 void Repairer::Run(Request request, Clock::time_point deadline, Transport::Done done) {
@@ -21,7 +22,7 @@ void Repairer::Run(Request request, Clock::time_point deadline, Transport::Done 
 }
 
 void Repairer::Attempt(const CallRef& call, Clock::duration delay) {
-  call->attempt = Lower(call->request, call->restore);
+  call->attempt = Lower(call->request, call->restore, call->keep_restored);
   Job& job = call->attempt.job;
   const bool fits = job.steps.size() <= kMaxSteps && job.inputs.size() <= kMaxInputs;
   if (!fits && FetchOneRecipe(call)) return;
@@ -54,6 +55,11 @@ void Repairer::Answered(const CallRef& call, Outcome outcome) {
   ReleaseClaims(*call);
   if (error != nullptr && error->reason == Reason::kTensorMissing)
     return Repair(call, std::move(*error));
+  // It may be the repairs that made the job too large.
+  if (error != nullptr && error->reason == Reason::kTooLarge && !call->restore.empty()) {
+    if (FetchOneRecipe(call)) return;
+    if (std::exchange(call->keep_restored, false)) return Attempt(call, {});
+  }
   call->done(std::move(outcome));
 }
 

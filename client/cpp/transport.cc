@@ -219,6 +219,8 @@ class Transport::Impl {
 
   void Answered(std::unique_ptr<PendingJob> job, Outcome outcome) {
     const auto* error = std::get_if<Error>(&outcome);
+    // The repair takes the same turn, or a lone caller could miss at one replica for ever.
+    if (error != nullptr && error->reason == Reason::kTensorMissing) --turn_;
     const bool retry =
         error != nullptr && error->code() == Code::kUnavailable &&
         (error->reason != Reason::kDeviceLost || ++job->devices_lost <= kMaxDevicesLost);
