@@ -75,8 +75,9 @@ void WireStream::OnFinished() {
 }
 
 void WireStream::Receive(v1::StreamResponse& frame) {
-  ++frames_received_;
-  if (frame.has_drain()) return Leave();
+  last_frame_ = Clock::now();
+  if (frame.has_drain())
+    return Leave({Reason::kDraining, "the server at " + replica_.address() + " is draining"});
   const auto found = jobs_.find(frame.tag());
   if (found == jobs_.end()) return;  // It has expired here.
   if (frame.has_error()) return HandBack(found, wire::DecodeError(frame.error()));
@@ -108,18 +109,18 @@ absl::Status WireStream::ReceiveResult(v1::StreamResponse& frame, InFlight& job)
   return absl::OkStatus();
 }
 
-void WireStream::Leave() {
+void WireStream::Leave(const Error& why) {
   leaving_ = true;
   std::erase_if(turns_, [&](uint64_t tag) {
     const auto job = jobs_.find(tag);
     if (job == jobs_.end() || job->second.announced) return false;
-    HandBack(job, Error(Reason::kDraining, "the server at " + replica_.address() + " is draining"));
+    HandBack(job, why);
     return true;
   });
 }
 
 void WireStream::Add(std::unique_ptr<PendingJob> job) {
-  jobs_[++last_tag_] = {.pending = std::move(job), .frames_before = frames_received_};
+  jobs_[++last_tag_] = {.pending = std::move(job), .added = Clock::now()};
   turns_.push_back(last_tag_);
   Write();
 }
@@ -129,14 +130,14 @@ void WireStream::ExpireBy(Clock::time_point time) {
   for (auto next = jobs_.begin(); next != jobs_.end();) {
     const auto job = next++;
     if (job->second.pending->job.deadline > time) continue;
-    silent |= job->second.frames_before == frames_received_;
+    silent |= last_frame_ < job->second.added + (time - job->second.added) / 2;
     if (job->second.announced) cancels_.push_back(job->first);
     HandBack(job, Error(Reason::kExpired, "the server at " + replica_.address() +
                                               " did not answer before the deadline"));
   }
   if (silent && !leaving_) {
     replica_.late = true;
-    Leave();
+    Leave(replica_.ErrorFrom({grpc::UNAVAILABLE, "it has stopped answering"}));
   }
   if (was_accepted()) Write();
 }

@@ -48,9 +48,9 @@ class WireStream {
   void Add(std::unique_ptr<PendingJob> job);  // It must be ready.
   // Call it after every event, once the answers are delivered. Starting a read costs a system call.
   void ReadOn();
-  // Gives up on the jobs whose deadlines have passed. If the server has said nothing since one of
-  // them was sent, it may be frozen, so the stream takes no more. Its successor is not ready until
-  // the server answers again.
+  // Gives up on the jobs whose deadlines have passed. If the server has said nothing for the second
+  // half of such a job's wait, it may be frozen, so the stream takes no more. Its successor is not
+  // ready until the server answers again.
   void ExpireBy(Clock::time_point time);
   // Ends a stream that a connected server has long failed to accept, so that another can be tried.
   void AbandonIfIgnored(Clock::time_point now);
@@ -60,8 +60,8 @@ class WireStream {
  private:
   struct InFlight {
     std::unique_ptr<PendingJob> pending;
-    bool announced = false;     // Its job frame has been written.
-    int64_t frames_before = 0;  // Those that the stream had received when it was added.
+    bool announced = false;  // Its job frame has been written.
+    Clock::time_point added;
     ByteCursor upload;
     std::optional<Result> result;
     ByteCursor download;
@@ -74,7 +74,7 @@ class WireStream {
   void OnFinished();
   void Receive(v1::StreamResponse& frame);
   absl::Status ReceiveResult(v1::StreamResponse& frame, InFlight& job) const;
-  void Leave();
+  void Leave(const Error& why);  // Hands back the jobs that it has not yet sent.
   void Write();
   bool FillFrame(uint64_t tag, v1::StreamRequest& frame);
   void HandBack(Jobs::iterator job, Outcome outcome);
@@ -97,7 +97,7 @@ class WireStream {
   std::vector<uint64_t> cancels_;  // Tags that expired here, whose replies are not wanted.
   const Clock::time_point opened_ = Clock::now();
   uint64_t last_tag_ = 0;
-  int64_t frames_received_ = 0;
+  Clock::time_point last_frame_;
   int64_t message_limit_ = 0;
   bool read_due_ = false;
   bool writing_ = false;
