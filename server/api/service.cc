@@ -28,14 +28,14 @@ struct UnaryContext {
 // or is given up on.
 class UnaryCall : public CallHandler {
  public:
-  UnaryCall(Call& call, UnaryContext& context, absl::Status admission)
+  UnaryCall(bool carries_tensors, Call& call, UnaryContext& context, absl::Status admission)
       : call_(call),
         engine_(context.engine),
         max_message_bytes_(context.options.max_message_bytes),
         context_(context),
         admission_(std::move(admission)) {
     // A caller with no right to be here must not hold up those who have.
-    admission_.ok() ? context.gate.Read(call, &bytes_) : call.Read(&bytes_);
+    carries_tensors&& admission_.ok() ? context.gate.Read(call, &bytes_) : call.Read(&bytes_);
   }
 
  protected:
@@ -83,7 +83,8 @@ class UnaryCall : public CallHandler {
 template <typename Request, typename Response>
 class UnaryJob final : public UnaryCall {
  public:
-  using UnaryCall::UnaryCall;
+  UnaryJob(Call& call, UnaryContext& context, absl::Status admission)
+      : UnaryCall(/*carries_tensors=*/true, call, context, std::move(admission)) {}
 
  private:
   absl::StatusOr<Job> Decode() {
@@ -141,7 +142,9 @@ class UnaryAnswer final : public UnaryCall {
 
   template <typename... Common>
   UnaryAnswer(Budget& answers, Fill fill, Common&&... common)
-      : UnaryCall(std::forward<Common>(common)...), answers_(answers), fill_(std::move(fill)) {}
+      : UnaryCall(/*carries_tensors=*/false, std::forward<Common>(common)...),
+        answers_(answers),
+        fill_(std::move(fill)) {}
 
  private:
   void OnRequest() override {

@@ -21,7 +21,11 @@ ReadGate::ReadGate(int64_t slots)
 
 void ReadGate::Read(Call& call, grpc::ByteBuffer* request) {
   std::unique_lock lock(mutex_);
-  waiters_.push_back({&call, request, Clock::now()});
+  // Asking for the peer costs time, which a call that goes straight in can save.
+  const bool must_wait = !turns_.empty() || reading_since_.size() >= slots_;
+  const auto [queue, is_new] = waiters_.try_emplace(must_wait ? call.context().peer() : "");
+  if (is_new) turns_.push_back(queue->first);
+  queue->second.push_back({&call, request, Clock::now()});
   Admit(std::move(lock));
 }
 
@@ -32,11 +36,18 @@ void ReadGate::Leave(Call& call) {
 }
 
 void ReadGate::Admit(std::unique_lock<std::mutex> lock) {
-  while (!waiters_.empty()) {
-    const Waiter next = waiters_.front();
+  while (!turns_.empty()) {
+    const auto queue = waiters_.find(turns_.front());
+    const Waiter next = queue->second.front();
     const Clock::time_point now = Clock::now();
     if (reading_since_.size() >= slots_ && now - next.since < kMaxWait) return;
-    waiters_.pop_front();
+    queue->second.pop_front();
+    turns_.pop_front();
+    if (queue->second.empty()) {
+      waiters_.erase(queue);
+    } else {
+      turns_.push_back(queue->first);
+    }
     reading_since_[next.call] = now;
     lock.unlock();
     next.call->Read(next.request);

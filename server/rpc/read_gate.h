@@ -7,6 +7,7 @@
 
 #include <deque>
 #include <mutex>
+#include <string>
 #include <unordered_map>
 
 #include "core/timer.h"
@@ -18,8 +19,8 @@ class ReadGate {
  public:
   explicit ReadGate(int64_t slots);
 
-  // Starts the call's read, now or when its turn comes. A slow or idle client delays the others
-  // only for a while.
+  // Starts the call's read, now or when its turn comes. Connections take turns, and a slow or idle
+  // one delays the others only for a while.
   void Read(Call& call, grpc::ByteBuffer* request);
   // Call it once that read has ended and its bytes are freed.
   void Leave(Call& call);
@@ -36,7 +37,8 @@ class ReadGate {
   const size_t slots_;
   std::mutex mutex_;
   std::unordered_map<Call*, Clock::time_point> reading_since_;
-  std::deque<Waiter> waiters_;
+  std::unordered_map<std::string, std::deque<Waiter>> waiters_;  // By peer. None is empty.
+  std::deque<std::string> turns_;                                // The keys of `waiters_`.
   PeriodicTask timer_;
 };
 

@@ -3,6 +3,7 @@
 `allowance_bytes` is for BLAS and connections, so a test with little of either gets none of it.
 """
 
+import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -141,3 +142,21 @@ def test_blas_beside_a_full_store_stays_within_the_allowance(serve_within, budge
         for call in [stub.submit(request) for request in 2 * requests]:
             call.result()
     assert growth() <= budget_mib + stub.info().limits.get("allowance_bytes", 0) / MIB
+
+
+def test_requests_that_never_arrive_hold_up_no_other_connection(serve):
+    server, stub = serve("--memory-bytes", "1GiB")
+    over = threading.Event()
+
+    def nothing():
+        over.wait()
+        yield from ()
+
+    with Stub(server.address) as idler, ExitStack() as stack:
+        stack.callback(over.set)
+        execute = idler.channel.stream_unary("/linalgd.v1.Linalg/Execute")
+        calls = [execute.future(nothing()) for _ in range(60)]
+        idler.info()
+        # Behind all of those, it would wait the full two seconds.
+        assert stub.Execute(argmin_job(np.float32([2, 1])), timeout=1.5).tensors
+        assert not any(call.done() for call in calls)
