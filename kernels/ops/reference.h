@@ -31,12 +31,16 @@ class Sampler {
   static constexpr int64_t kEverything = std::numeric_limits<int64_t>::max();
 
   // `work` is roughly how many elements a judge may read. Equal seeds choose equal parts. Once the
-  // token, which outlives this, is cancelled, verdicts come quickly and mean nothing.
+  // token, which outlives this, is cancelled, or a long judgement has passed the deadline, verdicts
+  // come quickly and mean nothing.
   explicit Sampler(int64_t work = kEverything, uint64_t seed = 0,
-                   const CancelToken* cancel_token = nullptr)
-      : work_(work), random_(seed), cancel_token_(cancel_token) {}
+                   const CancelToken* cancel_token = nullptr,
+                   Clock::time_point deadline = Clock::time_point::max())
+      : work_(work), random_(seed), cancel_token_(cancel_token), deadline_(deadline) {}
 
-  bool cancelled() const { return cancel_token_ != nullptr && cancel_token_->cancelled(); }
+  bool cancelled() const {
+    return expired_ || (cancel_token_ != nullptr && cancel_token_->cancelled());
+  }
 
   // Judges positions 0 to `count` - 1, which take `work_each`. If that is too much work, it judges
   // the last, where kernels have their tails, and one from each of a number of equal spans. Calls
@@ -53,15 +57,27 @@ class Sampler {
     for (int64_t i = 0; i < chosen && verdict != Verdict::kFail && !cancelled(); ++i) {
       const int64_t position = i * span + (chosen < count ? random_.Below(span) : 0);
       verdict = std::max(verdict, judge(i + 1 < chosen ? position : count - 1));
+      Spend(work_each);
     }
     work_ = whole;
     return verdict;
   }
 
  private:
+  static constexpr int64_t kWorkPerClockRead = 1 << 20;
+
+  void Spend(int64_t work) {
+    if ((work_since_clock_read_ += work) < kWorkPerClockRead) return;
+    work_since_clock_read_ = 0;
+    expired_ = Clock::now() >= deadline_;
+  }
+
   int64_t work_;
   Random random_;
   const CancelToken* cancel_token_;
+  Clock::time_point deadline_;
+  int64_t work_since_clock_read_ = 0;
+  bool expired_ = false;
 };
 
 // A step that has run without a fault. Its attributes are complete.

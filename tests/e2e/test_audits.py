@@ -2,11 +2,13 @@
 
 import re
 
+import grpc
 import numpy as np
 import pytest
 
 import linalgd
 from support.cli import Linalgctl
+from support.messages import job, step
 from support.server import Server, run_linalgd
 
 EVERY_TARGET = "AVX3 AVX2 SSE4 NEON SCALAR"
@@ -67,7 +69,9 @@ def test_a_kernel_that_fails_on_every_target_is_refused_and_the_rest_serve(wides
 
 
 def test_the_thorough_self_test_names_the_target_at_fault():
-    status, table = run_linalgd("--self-test", "--cpu-target", "scalar", **faulty("SCALAR", 139))
+    status, table = run_linalgd(
+        "--self-test", "--cpu-target", "scalar", timeout=600, **faulty("SCALAR", 139)
+    )
     assert status == 1
     failed = re.findall(r"\| cpu (\w+) +\| (\w+) +\| (\w+) .* FAILED", table)
     assert failed == [("SCALAR", "argmin", "float32"), ("SCALAR", "argmax", "float32")]
@@ -116,3 +120,13 @@ def test_a_rate_below_one_audits_some_jobs_and_not_all():
     with Server("--audit-rate", 0.5) as server, linalgd.connect(server.address) as client:
         assert wrong_answers(client, TESTED_LENGTH, calls=100) == 0
         assert 0 < audits(server)["pass"] < 90
+
+
+def test_a_jobs_timeout_stops_the_audit_of_a_long_operation(serve):
+    _, stub = serve("--audit-rate", 1)
+    # The product takes a small part of the timeout, and judging every entry many times as long.
+    x = stub.put(np.ones((1000, 1000), np.float32))
+    steps = [step("matmul", "x x", "y"), step("argmin", "y", "i")]
+    square = job({"x": x}, *steps, returns="i", timeout_seconds=0.3)
+    with pytest.raises(grpc.RpcError, match="deadline passed while it ran"):
+        stub.Execute(square)

@@ -131,6 +131,36 @@ TEST_P(ReferenceTest, OneWrongElementOrNanOfAnOrdinaryResultFails) {
   }
 }
 
+TEST_P(ReferenceTest, AnInfinityOrANanInTheInputExcusesOnlyTheRightAnswer) {
+  const auto filled = [](const Shape& shape, double value) {
+    return FromValues(kFloat32, shape, [&](int64_t) { return value; });
+  };
+  const auto expect_only_right = [&](const char* op, const Tensors& inputs, double wrong) {
+    if (!Serves(op, {}, inputs)) return;
+    const Tensors outputs = Run(op, {}, inputs);
+    EXPECT_EQ(Judged(op, {}, inputs, outputs), Verdict::kPass) << op;
+    Set(outputs.back(), 0, wrong);
+    EXPECT_EQ(Judged(op, {}, inputs, outputs), Verdict::kFail) << op << " " << wrong;
+  };
+  expect_only_right("sum", {filled({2}, HUGE_VAL)}, -HUGE_VAL);
+  expect_only_right("sum", {filled({2}, HUGE_VAL)}, NAN);
+  expect_only_right("nearest", {filled({1, 2}, 1), filled({1, 2}, NAN)}, 0);
+}
+
+TEST_P(ReferenceTest, AProductTooLongForItsBoundToMeanAnythingIsSkipped) {
+  const Tensors inputs = {Noise(kFloat32, {1, 100'000}, 1), Noise(kFloat32, {100'000, 1}, 2)};
+  if (!Serves("matmul", {}, inputs)) return;
+  EXPECT_EQ(Judged("matmul", {}, inputs, Run("matmul", {}, inputs)), Verdict::kSkipped);
+}
+
+TEST(Sampler, StopsALongJudgementAtItsDeadline) {
+  Sampler sampler(Sampler::kEverything, 0, nullptr, Clock::now());
+  int64_t judged = 0;
+  sampler.Each(1'000'000, 1000, [&](int64_t) { return PassIf(++judged > 0); });
+  EXPECT_TRUE(sampler.cancelled());
+  EXPECT_LT(judged, 2000);
+}
+
 TEST(Sampler, TakesTheLastPositionAndAboutAsMuchAsItMay) {
   std::vector<int64_t> positions;
   const auto note = [&](int64_t i) {

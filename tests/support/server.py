@@ -34,7 +34,7 @@ def wait_until(condition, what):
     return value
 
 
-def run_linalgd(*flags, env=None, program="linalgd"):
+def run_linalgd(*flags, env=None, program="linalgd", timeout=HANG_SECONDS):
     """Runs a linalgd that is expected to exit by itself. Returns its status and its output."""
     done = subprocess.run(
         [BIN_DIR / program, *map(str, flags)],
@@ -42,7 +42,7 @@ def run_linalgd(*flags, env=None, program="linalgd"):
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
-        timeout=HANG_SECONDS,
+        timeout=timeout,
     )
     return done.returncode, done.stdout
 

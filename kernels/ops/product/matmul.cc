@@ -62,8 +62,10 @@ Verdict JudgeProduct(const FinishedStep& step, Sampler& sampler) {
       magnitude += std::abs(term);
     }
     if (!(magnitude < Wider<T>::kSafeSum)) return Verdict::kSkipped;
-    return PassIf(std::abs(result[i] - sum) <=
-                  k * (Wider<T>::kEpsilon * magnitude + Wider<T>::kLeast));
+    if (!(std::abs(result[i] - sum) <= k * (Wider<T>::kEpsilon * magnitude + Wider<T>::kLeast)))
+      return Verdict::kFail;
+    // Beyond this the bound is wider than a typical entry, so keeping to it shows nothing.
+    return k * std::sqrt(k) * Wider<T>::kEpsilon < 1 ? Verdict::kPass : Verdict::kSkipped;
   });
 }
 

@@ -23,17 +23,22 @@ Verdict JudgeFloatSum(DType dtype, double got, int64_t length, const Term& term_
   long double sum = 0;
   long double lost = 0;  // Kahan's compensation, since a long plain sum would be the worse one.
   long double magnitude = 0;
+  double non_finite = 0;  // The sum of the infinite terms and the NaNs.
   for (int64_t i = 0; i < length && !sampler.cancelled(); ++i) {
     const double term = term_at(i);
-    if (std::isnan(term)) return PassIf(std::isnan(got));
-    if (std::isinf(term)) return PassIf(!std::isfinite(got));
+    if (!std::isfinite(term)) {
+      non_finite += term;
+      continue;
+    }
     const long double before = std::exchange(sum, sum + (term - lost));
     lost = (sum - before) - (term - lost);
     magnitude += std::abs(term);
   }
   const bool wide = dtype == DType::kFloat64;
-  if (magnitude >= (wide ? Wider<double>::kSafeSum : Wider<float>::kSafeSum))
-    return Verdict::kSkipped;
+  const bool may_overflow = magnitude >= (wide ? Wider<double>::kSafeSum : Wider<float>::kSafeSum);
+  if (non_finite != 0)
+    return PassIf(std::isnan(got) ? std::isnan(non_finite) || may_overflow : got == non_finite);
+  if (may_overflow) return Verdict::kSkipped;
   const FloatFormat& format = FormatOf(dtype);
   const long double step = wide ? Wider<double>::kEpsilon : Wider<float>::kEpsilon;
   const long double slack = Epsilon(dtype) * std::abs(sum) + format.ValueOf(1) +

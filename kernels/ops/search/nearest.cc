@@ -79,7 +79,7 @@ class QueryJudge {
   int64_t d() const { return std::ssize(query_); }
   double Found(int64_t place) const { return (metric_ == Metric::kL2 ? 1 : -1) * scores_[place]; }
 
-  // Nothing if float32 could overflow on the way, or an element is not finite.
+  // Nothing if float32 could overflow on the way, or an element is infinite.
   std::optional<Bounded> CostOf(int64_t point) const {
     double sum = 0;
     double magnitude = 0;
@@ -95,6 +95,8 @@ class QueryJudge {
       point_square += p * p;
     }
     const bool cosine = metric_ == Metric::kCosine;
+    const bool zero_vector = cosine && (query_square == 0 || point_square == 0);
+    if (std::isnan(query_square + point_square) && !zero_vector) return Bounded{NAN, 0};
     const double norms = std::sqrt(query_square * point_square);
     const double scale = cosine && norms != 0 ? norms : 1;
     if (!(magnitude / scale < Wider<float>::kSafeSum)) return std::nullopt;
@@ -118,14 +120,17 @@ class QueryJudge {
       if (!ordered || TiesAndPrecedes(indices_[place], indices_[place - 1])) return Verdict::kFail;
     }
     const std::optional<Bounded> exact = CostOf(indices_[place]);
-    return exact ? PassIf(std::abs(Found(place) - exact->cost) <= exact->slack) : Verdict::kSkipped;
+    if (!exact) return Verdict::kSkipped;
+    return PassIf(std::isnan(exact->cost) ? std::isnan(Found(place))
+                                          : std::abs(Found(place) - exact->cost) <= exact->slack);
   }
 
   Verdict JudgeLeftOut(int64_t point) const {
     if (TiesAndPrecedes(point, indices_.back())) return Verdict::kFail;
     const std::optional<Bounded> exact = CostOf(point);
-    return exact ? PassIf(exact->cost + exact->slack >= Found(std::ssize(indices_) - 1))
-                 : Verdict::kSkipped;
+    if (!exact) return Verdict::kSkipped;
+    return PassIf(std::isnan(exact->cost) ||
+                  exact->cost + exact->slack >= Found(std::ssize(indices_) - 1));
   }
 
   const Metric metric_;
@@ -145,9 +150,9 @@ std::vector<TestCase> Cases(DType dtype, bool thorough) {
   std::vector<TestCase> cases;
   const auto add = [&](int64_t m, int64_t p, int64_t d, int64_t k) {
     const Tensor noise = Noise(dtype, {p, d}, 1);
-    // The last few points repeat the first few.
+    // The last few points repeat the first few. Where all are ranked, one holds a NaN.
     const Tensor points = FromBits(dtype, {p, d}, [&, distinct = Reader(noise)](int64_t i) {
-      return distinct.Bits(i % ((p - 3) * d));
+      return k == p && i == 5 * d ? ~uint64_t{0} : distinct.Bits(i % ((p - 3) * d));
     });
     const Tensor queries = Noise(dtype, {m, d}, 2);
     for (const char* metric : kMetrics)

@@ -148,7 +148,10 @@ absl::Status Batch::AuditStep(size_t step, Stream& stream) {
     };
     const PlannedStep& own = plan.steps[step];
     const Clock::time_point start = Clock::now();
-    Sampler sampler(job.sample->work, job.sample->seed + step, plan.cancel_token);
+    // The job's timeout stops only the operations that can be long, and so only their audits.
+    const bool obeys_timeout = own.op->cost != nullptr && plan.cancel_token != nullptr;
+    Sampler sampler(job.sample->work, job.sample->seed + step, plan.cancel_token,
+                    obeys_timeout ? plan.cancel_token->deadline : Clock::time_point::max());
     const Verdict verdict = own.op->reference.judge(
         {own.attributes, tensors(own.inputs), tensors(own.outputs)}, sampler);
     job.audit.time += Clock::now() - start;
