@@ -40,9 +40,9 @@ CPU_DTYPES = {
 ROW = np.float32([3, 1, 2])
 SCRIPT = ROOT / "scripts/ascend-sim"
 
-# Faults strike the Nth call of the runtime. Start-up makes under 8000 for each card.
+# Faults strike the Nth call of the runtime. Start-up makes under 17000 for each card.
 DURING_FIRST_KERNEL = 50
-AFTER_START_UP = 16000
+AFTER_START_UP = 20000
 
 
 @pytest.fixture
@@ -93,9 +93,20 @@ def table(output):
     """The self-test's results, by device, operation and dtype."""
     lines = [line for line in output.splitlines() if line.startswith("|")]
     header, _, *rows = ([cell.strip() for cell in line.split("|")[1:-1]] for line in lines)
-    assert header == ["Device", "Operation", "Dtype", "Cases", "Check", "Result"]
+    assert header == ["Device", "Operation", "Dtype", "Cases", "Declined", "Check", "Result"]
     assert all(int(row[3]) > 0 for row in rows)
-    return {tuple(row[:3]): row[5] for row in rows}
+    results = {}
+    for device, op, dtype, *_, result in rows:
+        # The CPU has a row for each SIMD target, and the first failure stands for them all.
+        kernel = (device.split()[0], op, dtype)
+        if results.get(kernel, "ok") == "ok":
+            results[kernel] = result
+    return results
+
+
+def self_test_with_a_card(**settings):
+    flags = ["--self-test", "--device", "ascend", "--cpu-target", "scalar"]
+    return run_linalgd(*flags, env=stand_in(devices=1, **settings), timeout=600)
 
 
 def all_ok(stub, *devices):
@@ -215,22 +226,21 @@ def test_a5_chip(serve, rng):
 
 @pytest.mark.full
 def test_self_test_of_the_cpu_alone(stub):
-    status, output = run_linalgd("--self-test", "--device", "cpu")
+    status, output = run_linalgd("--self-test", "--device", "cpu", timeout=600)
     assert status == 0
     assert table(output) == all_ok(stub, "cpu")
     assert output.endswith("Every kernel passed.\n")
 
 
 def test_self_test_with_a_card(stub):
-    status, output = run_linalgd("--self-test", "--device", "ascend", env=stand_in(devices=1))
+    status, output = self_test_with_a_card()
     assert status == 0
     assert table(output) == all_ok(stub, "cpu", "ascend:0")
     assert_mentions(output, "Ascend910B4", "Every kernel passed.", CLEAN_EXIT)
 
 
 def test_self_test_fails_on_a_kernel_fault():
-    env = stand_in(devices=1, fault=f"kernel:{DURING_FIRST_KERNEL}")
-    status, output = run_linalgd("--self-test", "--device", "ascend", env=env)
+    status, output = self_test_with_a_card(fault=f"kernel:{DURING_FIRST_KERNEL}")
     assert status == 1
     failed = {kernel: result[:7] for kernel, result in table(output).items() if result != "ok"}
     assert failed == {("ascend:0", "solve_triangular", "float32"): "FAILED:"}
@@ -266,7 +276,7 @@ def test_fallbacks_are_counted_by_operation(serve):
 
 
 def test_other_card_carries_on_when_one_dies(serve, rng):
-    server, stub = serve(env=stand_in(fault=f"card:{AFTER_START_UP}"))
+    server, stub = serve(env=stand_in(fault=f"card:{2 * AFTER_START_UP}"))
     (dead,) = load_until_a_card_dies(server, stub, rng)
     (alive,) = {"ascend:0", "ascend:1"} - {dead}
     assert [report.device for report in load(stub, rng)] == [alive] * 32

@@ -88,7 +88,10 @@ def test_cancelling_a_task_cancels_its_job(serve, size):
 
 
 @pytest.mark.parametrize("size", [10, 100_000], ids=["one message", "chunks"])
-def test_an_interrupt_cancels_the_job(serve, size):
+def test_an_interrupt_cancels_the_job(serve, size, request):
+    # A process that was started in the background ignores the signal.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     server = serve("--max-batch-wait", "50s")  # Longer than `wait_for_idle` waits.
 
     def press_ctrl_c():
