@@ -115,6 +115,7 @@ constexpr auto kRows = std::to_array<InnerLoops>({
     {"divide", Quotients},
     {"minimum", AnyVectors<decltype([](auto a, auto b) HWY_ATTR { return Extreme<true>(a, b); })>},
     {"maximum", AnyVectors<decltype([](auto a, auto b) HWY_ATTR { return Extreme<false>(a, b); })>},
+    {"exp", FloatScalars<decltype([](auto x) { return std::exp(x); })>},
     // Highway's logarithm is several units off, and takes only positive normal values.
     {"log", FloatScalars<decltype([](auto x) { return std::log(x); })>},
     {"sqrt", FloatVectors<decltype([](auto x, auto) HWY_ATTR { return hn::Sqrt(x); })>},

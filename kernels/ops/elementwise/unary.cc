@@ -17,6 +17,7 @@ struct Unary {
 
 // One row defines an operation.
 constexpr auto kUnaries = std::to_array<Unary>({
+    {"exp", "Raises e to the power of each element", [](long double x) { return std::exp(x); }, 1},
     {"log", "Takes each element's natural logarithm. Zero gives -inf, and a negative number NaN",
      [](long double x) { return std::log(x); }, 1},
     {"sqrt", "Takes each element's square root. A negative number gives NaN",

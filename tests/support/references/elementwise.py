@@ -24,6 +24,7 @@ def _extreme(choose, negative_zero_wins, a, b):
 
 
 UNARY = {
+    "exp": Row(np.exp, ["[0, 1]"], ulps=1),
     "log": Row(np.log, ["[1, 0]"], ulps=1),
     "sqrt": Row(np.sqrt, ["[4, 9]"]),
 }

@@ -71,6 +71,8 @@ class Operations {
   Value Maximum(Operand a, Operand b, ElementwiseOptions options = {}) {
     return One("maximum", {a, b}, {{"pair", options.pair}});
   }
+  // Raises e to the power of each element. The error is at most 1 ulp.
+  Value Exp(Operand x) { return One("exp", {x}); }
   // Takes each element's natural logarithm. Zero gives -inf, and a negative number NaN. The error
   // is at most 1 ulp.
   Value Log(Operand x) { return One("log", {x}); }

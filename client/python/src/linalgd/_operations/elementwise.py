@@ -141,6 +141,20 @@ class Elementwise(Family[One, Many]):
         """
         return self._same_dtype("maximum", to_nodes((a, b)), timeout, pair=to_flag("pair", pair))
 
+    def exp(self, x: Operand, *, timeout: float | None = None) -> One:
+        """Raises e to the power of each element.
+
+        The error is at most 1 ulp.
+
+        Args:
+            x: float16, bfloat16, float32 or float64. A list is float64, but an array of another
+                dtype is refused.
+
+        >>> client.exp([0, 1])
+        array([1.        , 2.71828183])
+        """
+        return self._same_dtype("exp", [to_node(x, "float64")], timeout)
+
     def log(self, x: Operand, *, timeout: float | None = None) -> One:
         """Takes each element's natural logarithm.
 
