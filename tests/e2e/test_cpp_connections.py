@@ -8,13 +8,13 @@ from contextlib import ExitStack, closing
 import numpy as np
 import pytest
 
-from python.helpers import jobs_done, port_of, raises
-from python.name_server import NameServer
 from support.certificates import Authority
 from support.checks import metric_sum, wait_for_metrics
 from support.cpp_client import CppClient
+from support.name_server import NameServer
 from support.process import frozen
 from support.replicas import LATE, late_calls, three_replicas
+from support.sdk import jobs_done, port_of, raises
 from support.secured import tls_flags
 from support.server import Server, wait_until
 from support.tls_files import install, install_new_authority

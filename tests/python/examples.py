@@ -2,7 +2,7 @@
 
 import re
 
-from python.helpers import DOCUMENTED_ADDRESS
+from support.sdk import DOCUMENTED_ADDRESS
 
 
 def python_blocks(page, address):

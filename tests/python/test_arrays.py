@@ -6,10 +6,10 @@ import pytest
 
 import linalgd
 from python.exporter import ExporterOfCode
-from python.helpers import raises
 from python.mock_server import ANSWER, MockServer
 from support.checks import assert_same_bits
 from support.protos import pb
+from support.sdk import raises
 from support.triangles import well_conditioned
 
 VIEWS = {

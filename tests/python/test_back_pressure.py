@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from python.helpers import KIB, MIB, frozen, raises, run_python
-from python.relay import Relay
+from support.process import frozen
+from support.relay import Relay
+from support.sdk import KIB, MIB, raises, run_python
 
 PRELUDE = """
 import asyncio, os, re, sys

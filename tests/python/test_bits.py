@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from python.helpers import raises
 from python.tensors import check, random_array, random_shape
 from support.dtypes import INTEGERS
 from support.references.bits import BIT_COUNTS
+from support.sdk import raises
 
 
 @pytest.mark.parametrize("dtype", INTEGERS)

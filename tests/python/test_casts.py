@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 import linalgd
-from python.helpers import raises
 from python.tensors import (
     RAW,
     assert_same_tensor,
@@ -19,6 +18,7 @@ from support.checks import assert_same_bits
 from support.dtypes import DTYPES, FLOAT8S, FLOATS, INTEGERS, numpy_dtype
 from support.references.cast import NIBBLES, ROUNDINGS
 from support.references.expected import Computed, widened
+from support.sdk import raises
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore:(overflow|invalid value) encountered:RuntimeWarning"

@@ -5,9 +5,9 @@ import time
 import grpc
 import pytest
 
-from python.helpers import raises
 from python.mock_server import ANSWER, MockServer
 from support.certificates import Authority
+from support.sdk import raises
 from support.server import wait_until
 from support.tls_files import install, install_new_authority
 

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import linalgd
-from python.helpers import bytes_received, jobs_done, raises
 from python.tensors import random_shape, shape_within
 from support.checks import assert_same_bits
+from support.sdk import bytes_received, jobs_done, raises
 
 
 def random_step(rng, job, value, x):

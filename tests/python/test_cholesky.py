@@ -5,8 +5,8 @@ import pytest
 import scipy.linalg
 
 import linalgd
-from python.helpers import in_company, jobs_done, raises
 from support.checks import assert_same_bits
+from support.sdk import in_company, jobs_done, raises
 
 both_dtypes = pytest.mark.parametrize("dtype", ["float32", "float64"])
 both_triangles = pytest.mark.parametrize("lower", [True, False])

@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 import linalgd
-from python.helpers import jobs_done, raises
 from support.checks import assert_same_bits, metric_sum, wait_for_idle, wait_for_metrics
+from support.sdk import jobs_done, raises
 
 N = 24
 

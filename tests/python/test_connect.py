@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import linalgd
-from python.helpers import raises
 from python.mock_server import ANSWER, MockServer, refuse
 from support.protos import pb
+from support.sdk import raises
 
 
 @pytest.fixture(scope="module")

@@ -2,8 +2,8 @@
 
 import math
 
-from python.helpers import port_of, raises
-from python.name_server import NameServer
+from support.name_server import NameServer
+from support.sdk import port_of, raises
 
 
 def test_failed_look_ups_do_not_back_off(connect, server):

@@ -9,7 +9,7 @@ import pytest
 
 import linalgd
 from python.examples import promised_output, python_blocks
-from python.helpers import DOCUMENTED_ADDRESS
+from support.sdk import DOCUMENTED_ADDRESS
 from support.server import ROOT
 
 

@@ -4,11 +4,11 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from python.helpers import raises
 from python.tensors import assert_result, check, random_array, random_shape, shape_within
 from support.checks import assert_same_bits
 from support.dtypes import FLOATS, INTEGERS, numpy_dtype
 from support.references.elementwise import BINARY, UNARY
+from support.sdk import raises
 
 OPS = list(BINARY)
 

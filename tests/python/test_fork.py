@@ -2,7 +2,7 @@
 
 import pytest
 
-from python.helpers import run_python
+from support.sdk import run_python
 
 PRELUDE = """
 import asyncio, multiprocessing, os, signal, sys, threading

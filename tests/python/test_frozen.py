@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 import linalgd
-from python.helpers import raises
-from python.relay import Relay
 from support.checks import wait_for_metrics
 from support.process import frozen
+from support.relay import Relay
 from support.replicas import ADDRESS_KINDS, LATE, late_calls, three_replicas
+from support.sdk import raises
 from support.server import wait_until
 
 

@@ -4,8 +4,8 @@ import pickle
 
 import numpy as np
 
-from python.helpers import bytes_received, raises
 from support.checks import assert_same_bits
+from support.sdk import bytes_received, raises
 from support.triangles import well_conditioned
 
 UNKNOWN_ID = "sha256:" + "0" * 64

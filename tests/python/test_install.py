@@ -10,7 +10,7 @@ import venv
 import pytest
 
 from python.examples import promised_output, python_blocks
-from python.helpers import run_python
+from support.sdk import run_python
 from support.server import ROOT
 
 

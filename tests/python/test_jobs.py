@@ -3,8 +3,8 @@
 import numpy as np
 import scipy.linalg
 
-from python.helpers import bytes_received, jobs_done, raises
 from support.checks import assert_same_bits
+from support.sdk import bytes_received, jobs_done, raises
 from support.triangles import well_conditioned
 
 

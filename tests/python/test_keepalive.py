@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import linalgd
-from python.relay import Relay
+from support.relay import Relay
 
 
 # A server with gRPC's default policy hangs up at the fourth ping, after two minutes.

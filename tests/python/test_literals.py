@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 import linalgd
-from python.helpers import raises
 from python.tensors import RAW
 from support.checks import assert_same_bits
 from support.dtypes import DTYPES, numpy_dtype
 from support.references.bits import BIT_COUNTS
 from support.references.elementwise import BINARY, UNARY
+from support.sdk import raises
 
 
 @pytest.mark.parametrize("dtype", ["int8", "uint64", "float16", "bfloat16"])

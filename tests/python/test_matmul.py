@@ -5,10 +5,10 @@ import itertools
 import numpy as np
 import pytest
 
-from python.helpers import raises
 from python.tensors import assert_result, check, random_array
 from support.checks import assert_same_bits
 from support.dtypes import DTYPES
+from support.sdk import raises
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import linalgd
-from python.helpers import MIB, raises
 from python.tensors import (
     assert_result,
     assert_same_tensor,
@@ -16,6 +15,7 @@ from python.tensors import (
 )
 from support.checks import memory_bytes
 from support.dtypes import DTYPES
+from support.sdk import MIB, raises
 
 ROUNDS = 8
 

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from python.helpers import in_company, raises
 from python.tensors import check
 from support.checks import assert_same_bits
 from support.dtypes import numpy_dtype
+from support.sdk import in_company, raises
 
 every_metric = pytest.mark.parametrize("metric", ["l2", "inner_product", "cosine"])
 every_dtype = pytest.mark.parametrize("dtype", ["float32", "float16", "bfloat16"])

@@ -9,10 +9,10 @@ import pytest
 import scipy.linalg
 
 import linalgd
-from python.helpers import raises
 from python.tensors import assert_result, check
 from support.checks import assert_same_bits, assert_solves
 from support.random_cases import GENERATORS
+from support.sdk import raises
 from support.server import ROOT
 from support.triangles import VARIANTS, poison_unused, variant_name, well_conditioned
 

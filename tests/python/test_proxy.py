@@ -7,8 +7,8 @@ import pytest
 
 import linalgd
 from linalgd._proxy import proxy_for
-from python.helpers import port_of, raises, refusing_address
-from python.name_server import NameServer
+from support.name_server import NameServer
+from support.sdk import port_of, raises, refusing_address
 
 VARIABLES = ("grpc_proxy", "https_proxy", "http_proxy")
 REMOTE = "linalgd.test:50051"  # Only the proxy ever hears this name.

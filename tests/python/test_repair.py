@@ -6,11 +6,11 @@ import grpc
 import numpy as np
 import pytest
 
-from python.helpers import KIB, raises
 from python.mock_server import MockServer, refuse
 from support.protos import pb
 from support.repair_scenarios import HALF, SCENARIOS
 from support.scenario import play
+from support.sdk import KIB, raises
 
 
 @pytest.mark.parametrize("name", SCENARIOS)

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 
-from python.helpers import jobs_done
+from support.sdk import jobs_done
 from support.server import wait_until
 
 N = 100  # The matrix needs chunks until the client has learnt a replica's message limit.

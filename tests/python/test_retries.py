@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 import linalgd
-from python.helpers import raises, refusing_address
 from python.mock_server import ANSWER, MockServer, refuse
 from support.checks import metric_sum
 from support.protos import pb
+from support.sdk import raises, refusing_address
 from support.server import wait_until
 
 UNAVAILABLE = grpc.StatusCode.UNAVAILABLE

@@ -5,7 +5,7 @@ import time
 import numpy as np
 import pytest
 
-from python.helpers import MIB, raises, refusing_address
+from support.sdk import MIB, raises, refusing_address
 from support.secured import ADMIN, USER, WRONG, Secrets, tls_flags
 from support.server import HANG_SECONDS, Server
 

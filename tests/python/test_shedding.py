@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from python.helpers import MIB, raises
+from support.sdk import MIB, raises
 
 HEADERS, RESET, SETTINGS = 1, 3, 4
 ENHANCE_YOUR_CALM = 11

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import linalgd
-from python.helpers import KIB, MIB, raises
 from support.checks import assert_same_bits, wait_for_idle
+from support.sdk import KIB, MIB, raises
 from support.server import wait_until
 
 

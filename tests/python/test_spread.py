@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from python.helpers import bytes_received, jobs_done
 from support.checks import metric_sum
 from support.haproxy import haproxy
+from support.sdk import bytes_received, jobs_done
 
 MATRIX = np.eye(40) / 2
 

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from python.helpers import raises
 from python.tensors import assert_result, random_array, random_shape
 from support.dtypes import FLOATS, INTEGERS, numpy_dtype
 from support.references.expected import eps, widened
+from support.sdk import raises
 
 
 def check_a_random_axis(client, rng, x):

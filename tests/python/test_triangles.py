@@ -3,8 +3,8 @@ import pytest
 from scipy.linalg import lapack
 
 import linalgd
-from python.helpers import raises
 from support.checks import assert_same_bits
+from support.sdk import raises
 
 
 @pytest.mark.parametrize("lower", [False, True])

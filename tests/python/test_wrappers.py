@@ -10,8 +10,8 @@ import scipy.sparse
 
 import linalgd
 from python.exporter import ExporterOfCode
-from python.helpers import raises
 from support.checks import assert_same_bits
+from support.sdk import raises
 
 ROW = np.array([5.0, -999, 2])
 MASKED = np.ma.masked_equal(ROW, -999)

@@ -34,9 +34,10 @@ def _cpu_seconds(folder):
 
 @contextmanager
 def frozen(server):
-    """What is sent meanwhile reaches the server all at once."""
+    """The server's connections stay open, and what is sent meanwhile reaches it all at once."""
     os.kill(server.pid, signal.SIGSTOP)
     try:
+        # The signal takes a moment to reach every thread, and this returns once it has.
         os.waitid(os.P_PID, server.pid, os.WSTOPPED)
         yield
     finally:

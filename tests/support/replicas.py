@@ -3,8 +3,8 @@
 from contextlib import ExitStack, contextmanager
 
 import linalgd
-from python.helpers import port_of
-from python.name_server import NameServer
+from support.name_server import NameServer
+from support.sdk import port_of
 from support.server import Server
 
 LATE = 1.5  # Long enough for a healthy replica on a busy machine.

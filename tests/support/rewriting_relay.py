@@ -2,7 +2,7 @@
 
 from types import SimpleNamespace
 
-from python.relay import Relay
+from support.relay import Relay
 
 
 class RewritingRelay(Relay):

@@ -1,7 +1,5 @@
-"""What several of the SDK's tests share."""
+"""What several of the SDKs' tests share."""
 
-import os
-import signal
 import socket
 import subprocess
 import sys
@@ -23,18 +21,6 @@ def raises(reason, match=None):
     with pytest.raises(linalgd.Error, match=match) as raised:
         yield raised
     assert raised.value.reason == reason, raised.value
-
-
-@contextmanager
-def frozen(server):
-    """The server's connections stay open, but it reads nothing."""
-    os.kill(server.pid, signal.SIGSTOP)
-    try:
-        # The signal takes a moment to reach every thread, and this returns once it has.
-        os.waitid(os.P_PID, server.pid, os.WSTOPPED)
-        yield
-    finally:
-        os.kill(server.pid, signal.SIGCONT)
 
 
 @contextmanager
