@@ -119,6 +119,7 @@ constexpr auto kRows = std::to_array<InnerLoops>({
     // Highway's logarithm is several units off, and takes only positive normal values.
     {"log", FloatScalars<decltype([](auto x) { return std::log(x); })>},
     {"sqrt", FloatVectors<decltype([](auto x, auto) HWY_ATTR { return hn::Sqrt(x); })>},
+    {"tanh", FloatScalars<decltype([](auto x) { return std::tanh(x); })>},
 });
 
 }  // namespace

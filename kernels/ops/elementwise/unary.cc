@@ -22,6 +22,8 @@ constexpr auto kUnaries = std::to_array<Unary>({
      [](long double x) { return std::log(x); }, 1},
     {"sqrt", "Takes each element's square root. A negative number gives NaN",
      [](long double x) -> long double { return std::sqrt(static_cast<double>(x)); }, 0},
+    {"tanh", "Takes each element's hyperbolic tangent", [](long double x) { return std::tanh(x); },
+     3},
 });
 
 bool IsNear(const FloatFormat& format, uint64_t code, long double exact, int max_ulps) {

@@ -27,6 +27,7 @@ UNARY = {
     "exp": Row(np.exp, ["[0, 1]"], ulps=1),
     "log": Row(np.log, ["[1, 0]"], ulps=1),
     "sqrt": Row(np.sqrt, ["[4, 9]"]),
+    "tanh": Row(np.tanh, ["[0, 1]"], ulps=3),
 }
 BINARY = {
     "add": Row(np.add, ["np.array([1, 2], np.float32), 0.5", "[10, 20], [1, 2, 3, 4], pair=True"]),

@@ -78,6 +78,8 @@ class Operations {
   Value Log(Operand x) { return One("log", {x}); }
   // Takes each element's square root. A negative number gives NaN.
   Value Sqrt(Operand x) { return One("sqrt", {x}); }
+  // Takes each element's hyperbolic tangent. The error is at most 3 ulps.
+  Value Tanh(Operand x) { return One("tanh", {x}); }
   // Counts each integer's set bits. A negative number is read in two's complement.
   Value CountOnes(Operand x) { return One("count_ones", {x}); }
   // Counts each integer's clear bits.

@@ -183,6 +183,20 @@ class Elementwise(Family[One, Many]):
         """
         return self._same_dtype("sqrt", [to_node(x, "float64")], timeout)
 
+    def tanh(self, x: Operand, *, timeout: float | None = None) -> One:
+        """Takes each element's hyperbolic tangent.
+
+        The error is at most 3 ulps.
+
+        Args:
+            x: float16, bfloat16, float32 or float64. A list is float64, but an array of another
+                dtype is refused.
+
+        >>> client.tanh([0, 1])
+        array([0.        , 0.76159416])
+        """
+        return self._same_dtype("tanh", [to_node(x, "float64")], timeout)
+
     def count_ones(self, x: Operand, *, timeout: float | None = None) -> One:
         """Counts each integer's set bits.
 
