@@ -58,6 +58,12 @@ function(linalgd_precompile target set)
     target_link_libraries(${set}_headers PRIVATE absl::statusor ${ARGN})
     target_precompile_headers(${set}_headers PRIVATE ${${set}_headers})
   endif()
+  if(LINALGD_SANITIZE STREQUAL "thread" AND set STREQUAL "grpc")
+    # With that macro, Protobuf's maps have two members that its library knows nothing of.
+    foreach(user IN ITEMS ${target} ${set}_headers)
+      target_compile_options(${user} PRIVATE -U__SANITIZE_THREAD__ -D_GLIBCXX_TSAN=1)
+    endforeach()
+  endif()
   target_link_libraries(${target} PRIVATE ${ARGN})  # Their flags must be the same.
   if(LINALGD_SANITIZE AND set STREQUAL "grpc")  # Optimising it takes longer than it saves.
     target_compile_options(${target} PRIVATE -Og)

@@ -1,10 +1,12 @@
 // Lets ThreadSanitizer check code that uses a gRPC which was built without it.
 //
-// It cannot see gRPC's own locks and atomics. So this tells it the one ordering that a completion
-// queue promises, that starting an operation comes before the event for its tag, and has it ignore
-// what the libraries do inside themselves.
+// It cannot see gRPC's own locks and atomics. So this tells it the two orderings that gRPC
+// promises: an operation starts before the event for its tag, and a slice is made before it is
+// destroyed. It also has it ignore what the libraries do inside themselves.
 #include <dlfcn.h>
 #include <sanitizer/tsan_interface.h>
+
+#include <memory>
 
 #include "grpc/grpc.h"
 
@@ -40,6 +42,23 @@ grpc_event grpc_completion_queue_pluck(grpc_completion_queue* cq, void* tag, gpr
                                        void* reserved) {
   static const auto real = Real<decltype(grpc_completion_queue_pluck)>(__func__);
   return Received(real(cq, tag, deadline, reserved));
+}
+
+grpc_slice grpc_slice_new_with_user_data(void* p, size_t len, void (*destroy)(void*),
+                                         void* user_data) {
+  static const auto real = Real<decltype(grpc_slice_new_with_user_data)>(__func__);
+  struct Owner {
+    void (*destroy)(void*);
+    void* user_data;
+  };
+  auto* const owner = new Owner{destroy, user_data};
+  __tsan_release(owner);
+  const auto acquire_and_destroy = [](void* pointer) {
+    __tsan_acquire(pointer);
+    const std::unique_ptr<Owner> owned(static_cast<Owner*>(pointer));
+    owned->destroy(owned->user_data);
+  };
+  return real(p, len, acquire_and_destroy, owner);
 }
 
 // A server that a test started must die of a race, or the test would never hear of it.
