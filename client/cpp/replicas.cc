@@ -7,6 +7,7 @@
 #include "absl/strings/str_split.h"
 #include "client/cpp/transport.h"
 #include "google/protobuf/wrappers.pb.h"
+#include "grpcpp/channel.h"
 #include "grpcpp/generic/generic_stub.h"
 #include "linalgd/v1/linalgd.grpc.pb.h"
 #include "proto/codec.h"

@@ -67,7 +67,8 @@ class Sampler {
   static constexpr int64_t kWorkPerClockRead = 1 << 20;
 
   void Spend(int64_t work) {
-    if ((work_since_clock_read_ += work) < kWorkPerClockRead) return;
+    work_since_clock_read_ += work;
+    if (work_since_clock_read_ < kWorkPerClockRead) return;
     work_since_clock_read_ = 0;
     expired_ = Clock::now() >= deadline_;
   }
