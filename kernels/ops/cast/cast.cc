@@ -58,7 +58,7 @@ Verdict Judge(const FinishedStep& step, Sampler& sampler) {
 // Edge values, of which the first few are quarters, so that every mode meets its ties.
 Tensor CastInput(DType dtype, int64_t count) {
   constexpr int64_t kQuarters = 24;
-  const Tensor edges = EdgeValues(dtype, {count}, 1);
+  Tensor edges = EdgeValues(dtype, {count}, 1);
   if (KindOf(dtype) != DTypeKind::kFloat) return edges;
   return FromBits(dtype, {count}, [&, rest = Reader(edges)](int64_t i) {
     return i < kQuarters ? FormatOf(dtype).Nearest(static_cast<double>(i) / 4 - 3) : rest.Bits(i);
