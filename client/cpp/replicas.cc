@@ -53,6 +53,7 @@ void Replicas::AskUntilAnswered(Clock::time_point deadline, bool ask_all, const 
     bool answered = false;
     std::optional<Error> failure;
     std::vector<Replica*> order;
+    order.reserve(replicas_.size());
     for (Replica& replica : replicas_) order.push_back(&replica);
     const bool any_prompt = std::ranges::stable_partition(order, [](Replica* replica) {
                               return !replica->late;
