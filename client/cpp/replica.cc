@@ -1,5 +1,7 @@
 #include "client/cpp/replica.h"
 
+#include <utility>
+
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "client/cpp/proxy.h"
@@ -84,12 +86,21 @@ std::shared_ptr<grpc::Channel> Replica::NewChannel() const {
 }
 
 std::shared_ptr<grpc::Channel> Replica::Channel() {
-  const bool stale = IsDown() || (late && IsConnected());
+  const bool down = IsDown();
+  const bool connected = IsConnected();
+  const bool stale = down || (late && connected);
   const std::lock_guard lock(mutex_);
+  if (connected) previous_.reset();
+  // The name may fail to resolve while the old connection is still good.
+  if (down && previous_ != nullptr) {
+    renewed_ = Clock::now();
+    return channel_ = std::move(previous_);
+  }
   if (!stale || Clock::now() - renewed_ < kRenewalPeriod) return channel_;
   renewed_ = Clock::now();
   try {
-    channel_ = NewChannel();
+    std::shared_ptr<grpc::Channel> old = std::exchange(channel_, NewChannel());
+    if (connected) previous_ = std::move(old);
   } catch (const Error&) {
     return channel_;  // A TLS file is being replaced, so the old ones serve until the next time.
   }

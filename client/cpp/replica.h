@@ -46,6 +46,7 @@ class Replica {
   const std::string proxy_;
   mutable std::mutex mutex_;
   std::shared_ptr<grpc::Channel> channel_;
+  std::shared_ptr<grpc::Channel> previous_;  // Replaced for being late, though it was connected.
   Clock::time_point renewed_ = Clock::now();
 };
 

@@ -150,6 +150,6 @@ def test_a_late_call_while_the_name_fails_keeps_the_connection(connect):
         client = connect(names.address(port_of(server)))
         assert_answers(client)
         names.denials = math.inf
-        with raises("EXPIRED"):
+        with frozen(server), raises("EXPIRED"):
             assert_answers(client, timeout=0.05)
         assert_answers(client, timeout=15)
