@@ -26,6 +26,8 @@ ISOLATED = [
 ]
 DUAL_STACK = ["--set=service.ipFamilyPolicy=PreferDualStack"]
 ASCEND = [f"--values={CHART}/values-ascend.yaml"]
+ASCEND_950 = [f"--values={CHART}/values-ascend-950.yaml"]
+VOLCANO = ["--set=schedulerName=volcano,runtimeClassName=ascend"]
 
 
 def manifest(*options, release="demo", namespace="restricted"):

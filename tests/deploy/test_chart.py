@@ -7,12 +7,14 @@ import yaml
 
 from deploy.chart import (
     ASCEND,
+    ASCEND_950,
     CHART,
     DUAL_STACK,
     ISOLATED,
     MONITORED,
     SCALED,
     SECURED,
+    VOLCANO,
     objects,
     pod,
 )
@@ -25,7 +27,9 @@ def test_the_chart_has_the_projects_version():
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("options", [[], SECURED + MONITORED + SCALED + ISOLATED, ASCEND])
+@pytest.mark.parametrize(
+    "options", [[], SECURED + MONITORED + SCALED + ISOLATED, ASCEND, ASCEND_950 + VOLCANO]
+)
 def test_helm_lint(options):
     run("helm", "lint", "--strict", CHART, *options)
 
@@ -49,6 +53,8 @@ def test_helm_lint(options):
         ("service.ipFamilyPolicy=DualStack", "ipFamilyPolicy"),
         ("networkPolicy.grpcFrom[0].podSelectors.matchLabels.app=caller", "podSelectors"),
         ("networkPolicy.httpFrom[0].podSelector.app=prometheus", "app"),
+        ("schedulerName=Volcano", "schedulerName"),
+        ("runtimeClassName=true", "runtimeClassName"),
         ("monitoring.rules=deploy/prometheus/rules.yml", "rules"),
     ],
 )
@@ -121,6 +127,29 @@ def test_the_service_is_dual_stack_only_on_request():
 )
 def test_there_is_no_network_policy_unless_asked_for(options):
     assert "NetworkPolicy/demo-linalgd" not in objects(*options)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ([], {}),
+        (["--set=schedulerName=null,runtimeClassName=null"], {}),
+        (VOLCANO, {"schedulerName": "volcano", "runtimeClassName": "ascend"}),
+    ],
+    ids=["defaults", "an older release's values", "asked for"],
+)
+def test_the_pod_names_a_scheduler_and_a_runtime_only_on_request(options, expected):
+    spec = pod(*ASCEND, *options)["spec"]
+    named = spec.keys() & {"schedulerName", "runtimeClassName"}
+    assert {key: spec[key] for key in named} == expected
+
+
+def test_the_950s_values_differ_only_in_the_resources_name():
+    for_910 = (CHART / "values-ascend.yaml").read_text()
+    for_950 = yaml.safe_load((CHART / "values-ascend-950.yaml").read_text())
+    assert for_950["resources"]["limits"]["huawei.com/npu"] == 1
+    assert for_950 == yaml.safe_load(for_910.replace("huawei.com/Ascend910", "huawei.com/npu"))
 
 
 def network_policy(*options):

@@ -5,7 +5,18 @@ from functools import partial
 
 import pytest
 
-from deploy.chart import ASCEND, CHART, DUAL_STACK, ISOLATED, MONITORED, SCALED, SECURED, manifest
+from deploy.chart import (
+    ASCEND,
+    ASCEND_950,
+    CHART,
+    DUAL_STACK,
+    ISOLATED,
+    MONITORED,
+    SCALED,
+    SECURED,
+    VOLCANO,
+    manifest,
+)
 from deploy.kubernetes import api_server
 from deploy.programs import attempt, run
 
@@ -62,9 +73,10 @@ def cluster(tmp_path_factory):
         (SECURED + SCALED, "restricted", {"horizontalpodautoscaler"}),
         (MONITORED, "restricted", {"servicemonitor", "prometheusrule", "configmap"}),
         (ASCEND + SECURED, "privileged", set()),
+        (ASCEND_950 + VOLCANO, "privileged", set()),
         (ISOLATED + DUAL_STACK, "restricted", {"networkpolicy"}),
     ],
-    ids=["defaults", "secured", "monitored", "ascend", "isolated"],
+    ids=["defaults", "secured", "monitored", "ascend", "ascend 950", "isolated"],
 )
 def test_it_is_accepted_without_a_warning(cluster, options, namespace, more_kinds):
     names = run("kubectl", *DRY_RUN, stdin=manifest(*options, namespace=namespace), env=cluster)

@@ -91,6 +91,9 @@ securityContext:
   readOnlyRootFilesystem: true
   capabilities: {drop: [ALL]}
 
+schedulerName: ""  # `volcano`, if Huawei's device plugin runs in its Volcano mode.
+runtimeClassName: ""  # The class of Huawei's container runtime, if that is not the nodes' default.
+
 podAnnotations: {}
 nodeSelector: {}
 tolerations: []
