@@ -1,7 +1,8 @@
 # The default target is the CPU image; `--target ascend` is for Huawei NPUs.
-# DEBIAN_IMAGE must be Debian 12, and CANN_IMAGE must have CANN 9 on Ubuntu 22.04.
+# DEBIAN_IMAGE must be Debian 12, and CANN_IMAGE must have CANN 9 on Ubuntu 22.04: 9.1 for a5.
 ARG DEBIAN_IMAGE=debian:12-slim
-ARG CANN_IMAGE=ascendai/cann:9.0.0-910b-ubuntu22.04-py3.11
+ARG CANN_IMAGE=ascendai/cann:9.1.0-910b-ubuntu22.04-py3.11
+ARG ASCEND_CHIPS=a2a3
 
 FROM ${DEBIAN_IMAGE} AS source
 WORKDIR /src
@@ -15,11 +16,21 @@ RUN cmake -S . -B /build -G Ninja \
  && cmake --install /build --strip --prefix /out
 
 FROM ${CANN_IMAGE} AS cann
+ARG ASCEND_CHIPS
+SHELL ["/bin/bash", "-o", "pipefail", "-c"]
+# CANN 9.0's PTO headers lack the exact division that the a5 kernels ask for.
+RUN source /usr/local/Ascend/ascend-toolkit/set_env.sh \
+ && found=$(sed -n 's/^version=//p' "$ASCEND_HOME_PATH/$(uname -m)-linux/ascend_toolkit_install.info") \
+ && if [[ $ASCEND_CHIPS == *a5* ]]; then needed=9.1; else needed=9.0; fi \
+ && if ! printf '%s\n' "$needed" "$found" | sort --version-sort --check=quiet; then \
+      echo "ASCEND_CHIPS=$ASCEND_CHIPS needs CANN $needed or later, but CANN_IMAGE has $found" >&2; \
+      exit 1; \
+    fi
 
 # Ubuntu 22.04's CMake, gRPC and Highway are too old, so this builds on Debian with Huawei's
 # toolkit mounted, and takes along Debian's libraries, less the C and C++ runtimes.
 FROM source AS ascend-build
-ARG ASCEND_CHIPS=a2a3
+ARG ASCEND_CHIPS
 SHELL ["/bin/bash", "-o", "pipefail", "-c"]
 RUN --mount=type=bind,from=cann,source=/usr/local/Ascend,target=/usr/local/Ascend \
     source /usr/local/Ascend/ascend-toolkit/set_env.sh \
@@ -33,8 +44,11 @@ FROM cann AS ascend
 COPY --from=ascend-build /out/ /usr/local/
 COPY deploy/healthcheck /usr/local/bin/linalgd-healthcheck
 RUN ldconfig && linalgd --version && linalgctl --version
-# CANN writes its logs under HOME.
-ENV LINALGD_LISTEN=:50051 LINALGD_HTTP_LISTEN=:9464 LINALGD_DEVICE=ascend HOME=/tmp
+# CANN looks its home up in /etc/passwd, not in HOME. The log path serves any other user too.
+RUN echo 'linalgd:x:65532:65532::/tmp:/usr/sbin/nologin' >>/etc/passwd \
+ && echo 'linalgd:x:65532:' >>/etc/group
+ENV HOME=/tmp ASCEND_PROCESS_LOG_PATH=/tmp/ascend/log
+ENV LINALGD_LISTEN=:50051 LINALGD_HTTP_LISTEN=:9464 LINALGD_DEVICE=ascend
 USER 65532:65532
 EXPOSE 50051 9464
 HEALTHCHECK --interval=10s --timeout=3s --start-period=60s CMD ["linalgd-healthcheck"]
