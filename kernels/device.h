@@ -10,6 +10,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -24,10 +25,13 @@ namespace linalgd {
 // Device memory. Only the device may follow its address. It must not outlive the device.
 using Buffer = Bytes;
 
+constexpr int64_t DivideUp(int64_t total, int64_t part) { return (total + part - 1) / part; }
+
 // A tensor in device memory, owned elsewhere.
 struct View {
   std::byte* data = nullptr;
   const TensorSpec* spec = nullptr;
+  const std::string* resident_id = nullptr;  // Set for a resident input.
 
   template <typename T>
   T* as() const {
@@ -53,6 +57,28 @@ struct LaunchItem {
   const CancelToken* cancel_token = nullptr;
 };
 
+// Names one of a resident tensor's copies on a device.
+struct CopyKey {
+  auto operator<=>(const CopyKey&) const = default;
+
+  std::string id;
+  std::string layout;  // The back end's word for it. Empty for the tensor's own bytes.
+};
+
+// What the engine lends a back end that has memory of its own, for the length of one Enqueue.
+class Workspace {
+ public:
+  // As Device::Allocate, but it drops cached copies to make room.
+  virtual absl::StatusOr<Buffer> Allocate(int64_t size) = 0;
+  virtual std::optional<Buffer> FindCopy(const CopyKey& key) = 0;
+  // Work that fills the buffer must be queued already. Other batches find it once this one has
+  // succeeded, and for no longer than the tensor is resident.
+  virtual void KeepCopy(const CopyKey& key, const Buffer& buffer) = 0;
+
+ protected:
+  ~Workspace() = default;
+};
+
 // One operation over a batch of jobs that have passed its shape rule. The items agree in dtypes and
 // in the operation's batch extent. No item's result may depend on the others.
 struct Launch {
@@ -60,6 +86,7 @@ struct Launch {
   const Attributes* attributes = nullptr;  // Complete: defaults are filled in.
   std::vector<LaunchItem> items;
   size_t target = 0;  // In DeviceTraits::targets.
+  Workspace* workspace = nullptr;
 };
 
 struct StreamTimes {

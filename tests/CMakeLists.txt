@@ -24,11 +24,13 @@ function(linalgd_use_standin name)
 endfunction()
 
 linalgd_test(engine_test
-  ascend/backend_test.cc ascend/model_test.cc engine/audit_test.cc engine/devices_test.cc
-  engine/harness.cc engine/host_limits_test.cc engine/jobs_test.cc engine/policy_test.cc
-  engine/queue_test.cc ../server/app/host_limits.cc)
+  ascend/backend_test.cc ascend/counters_test.cc ascend/model_test.cc engine/audit_test.cc
+  engine/devices_test.cc engine/harness.cc engine/host_limits_test.cc engine/jobs_test.cc
+  engine/policy_test.cc engine/queue_test.cc ../server/app/host_limits.cc)
 target_link_libraries(engine_test PRIVATE linalgd_engine GTest::gmock)
 linalgd_use_standin(engine_test)
+set_source_files_properties(ascend/backend_test.cc PROPERTIES
+  COMPILE_DEFINITIONS LINALGD_ASCEND_SOURCES="${PROJECT_SOURCE_DIR}/kernels/ascend")
 set_source_files_properties(ascend/model_test.cc PROPERTIES
   INCLUDE_DIRECTORIES ${CMAKE_CURRENT_SOURCE_DIR}/ascend/model
   COMPILE_DEFINITIONS "__CPU_SIM;PTO_NPU_ARCH_A2A3" SKIP_PRECOMPILE_HEADERS ON)

@@ -5,35 +5,51 @@
 #include <numeric>
 
 #include "kernels/ascend/kernels.h"
-#include "kernels/ascend/runtime/ascend_stream.h"
 
 namespace linalgd::ascend {
 namespace {
 
+template <MapAction kAction>
+absl::Status Each(Launch& launch, AscendStream& stream) {
+  return Map(launch, stream, kAction);
+}
+
 constexpr auto kKernels = std::to_array<Kernel>({
-    {"solve_triangular", CanSolve, SolveTriangular},
+    {"solve_triangular", CanSolve, SolveTriangular, SolveScratch},
+    {"cho_solve", CanSolve, ChoSolve, SolveScratch},
+    {"cholesky", CanFactor, Cholesky, CholeskyScratch},
+    {"matmul", CanMultiply, Matmul},
     {"argmin", CanSearch, ArgMin},
     {"argmax", CanSearch, ArgMax},
-    {"cho_solve", CanSolve, ChoSolve},
-    {"nearest", CanFindNearest, Nearest},
+    {"nearest", CanFindNearest, Nearest, NearestScratch},
     {"sum", CanSum, Sum},
     {"cast", CanCast, CastEach},
-    {"add", CanCombine, Elementwise},
-    {"subtract", CanCombine, Elementwise},
-    {"multiply", CanCombine, Elementwise},
-    {"divide", CanDivide, Elementwise},
-    {"minimum", CanCombine, Elementwise},
-    {"maximum", CanCombine, Elementwise},
-    {"masked_fill", CanMove, MaskedFill},
-    {"fill", CanMove, Move},
-    {"broadcast_lane", CanMove, Move},
-    {"interleave", CanMove, Move},
-    {"deinterleave", CanMove, Move},
-    {"slice", CanMove, Move},
-    {"update_slice", CanMove, Move},
-    {"reshape", CanMove, Move},
-    {"transpose", CanMove, Move},
-
+    {"add", CanCombine, Each<kMapAdd>},
+    {"subtract", CanCombine, Each<kMapSubtract>},
+    {"multiply", CanCombine, Each<kMapMultiply>},
+    {"divide", CanMapFloats, Divide},
+    {"minimum", CanCombine, Each<kMapMinimum>},
+    {"maximum", CanCombine, Each<kMapMaximum>},
+    {"sqrt", CanMapFloats, Each<kMapSqrt>},
+    {"log", CanMapFloats, Each<kMapLog>},
+    {"exp", CanMapFloats, Each<kMapExp>},
+    {"masked_fill", CanTakeAny, MaskedFill},
+    {"fill", CanTakeAny, Each<kMapCopy>},
+    {"broadcast_lane", CanTakeAny, Each<kMapCopy>},
+    {"interleave", CanTakeAny, Each<kMapCopy>},
+    {"deinterleave", CanTakeAny, Each<kMapCopy>},
+    {"slice", CanTakeAny, Each<kMapCopy>},
+    {"update_slice", CanTakeAny, Each<kMapCopy>},
+    {"reshape", CanTakeAny, Each<kMapCopy>},
+    {"transpose", CanTakeAny, Each<kMapCopy>},
+    {"diagonal", CanTakeAny, Diagonal},
+    {"count_ones", CanTakeAny, Each<kMapCountOnes>},
+    {"count_zeros", CanTakeAny, Each<kMapCountZeros>},
+    {"leading_zeros", CanTakeAny, Each<kMapLeadingZeros>},
+    {"sign_run", CanTakeAny, Each<kMapSignRun>},
+    {"first_one", CanTakeAny, Each<kMapFirstOne>},
+    {"first_zero", CanTakeAny, Each<kMapFirstZero>},
+    {"division_magic", CanTakeAny, FindDivisionMagic},
 });
 
 class AscendDevice final : public Device {
@@ -42,8 +58,9 @@ class AscendDevice final : public Device {
       : card_(std::move(card)),
         timeout_(timeout),
         traits_{.name = absl::StrCat("ascend:", card_->id()),
-                .description = absl::StrCat(card_->chip(), ", ", card_->vector_cores(),
-                                            " vector cores, ", card_->memory_bytes() >> 20, " MiB"),
+                .description = absl::StrCat(card_->chip(), ", ", card_->cube_cores(), " cube and ",
+                                            card_->vector_cores(), " vector cores, ",
+                                            card_->memory_bytes() >> 20, " MiB"),
                 // The pool rounds each block up by as much as an eighth.
                 .memory_bytes = card_->memory_bytes() / 9 * 8} {}
 
@@ -52,7 +69,12 @@ class AscendDevice final : public Device {
   bool Supports(std::string_view op, const Attributes& attributes,
                 std::span<const TensorSpec> inputs) const override {
     const Kernel* kernel = FindKernel(op);
-    return kernel != nullptr && kernel->supports(attributes, inputs);
+    if (kernel == nullptr || !kernel->supports(attributes, inputs)) return false;
+    if (kernel->scratch_bytes == nullptr || inputs[0].rank() == 0) return true;
+    // The engine counts the job's tensors alone, so leave room for the outputs too.
+    int64_t bytes = kernel->scratch_bytes(inputs);
+    for (const TensorSpec& input : inputs) bytes += 2 * input.bytes();
+    return bytes <= traits_.memory_bytes;
   }
 
   absl::StatusOr<Buffer> Allocate(int64_t size) override { return card_->pool().Allocate(size); }

@@ -35,7 +35,11 @@ class UnaryCall : public CallHandler {
         context_(context),
         admission_(std::move(admission)) {
     // A caller with no right to be here must not hold up those who have.
-    carries_tensors&& admission_.ok() ? context.gate.Read(call, &bytes_) : call.Read(&bytes_);
+    if (carries_tensors && admission_.ok()) {
+      context.gate.Read(call, &bytes_);
+    } else {
+      call.Read(&bytes_);
+    }
   }
 
  protected:

@@ -21,9 +21,12 @@ ReadGate::ReadGate(int64_t slots)
 
 void ReadGate::Read(Call& call, grpc::ByteBuffer* request) {
   std::unique_lock lock(mutex_);
-  // Asking for the peer costs time, which a call that goes straight in can save.
-  const bool must_wait = !turns_.empty() || reading_since_.size() >= slots_;
-  const auto [queue, is_new] = waiters_.try_emplace(must_wait ? call.context().peer() : "");
+  if (turns_.empty() && reading_since_.size() < slots_) {
+    reading_since_[&call] = Clock::now();
+    lock.unlock();
+    return call.Read(request);
+  }
+  const auto [queue, is_new] = waiters_.try_emplace(call.context().peer());
   if (is_new) turns_.push_back(queue->first);
   queue->second.push_back({&call, request, Clock::now()});
   Admit(std::move(lock));

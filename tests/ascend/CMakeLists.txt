@@ -1,10 +1,11 @@
-# The stand-in runtime, and the real kernel sources built on our model of the vector cores. They get a
+# The stand-in runtime, and the real kernel sources built on our model of the cores. They get a
 # folder of their own, which only the tests and scripts/ascend-sim put on the library path.
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/ascend-sim)
 
 add_library(acl_standin SHARED
-  model/core.cc standin/acl_memory.cc standin/acl_setup.cc standin/acl_streams.cc standin/call.cc
-  standin/machine.cc)
+  model/core.cc model/on_chip_buffer.cc standin/acl_memory.cc standin/acl_setup.cc
+  standin/acl_streams.cc standin/call.cc standin/counters.cc standin/machine.cc)
+set_source_files_properties(model/core.cc PROPERTIES COMPILE_OPTIONS -ftree-vectorize)
 set_target_properties(acl_standin PROPERTIES OUTPUT_NAME acl_rt)
 target_link_libraries(acl_standin PRIVATE Threads::Threads)
 linalgd_precompile(acl_standin base)

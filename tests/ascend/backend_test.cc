@@ -1,17 +1,14 @@
 // The Ascend back end under the real engine, on the stand-in: faults, overlap and the self-test.
 
+#include <filesystem>
 #include <fstream>
 #include <numeric>
 #include <thread>
 
-#include "gmock/gmock.h"
-#include "kernels/ascend/ascend_device.h"
-#include "kernels/cpu/cpu_device.h"
+#include "absl/strings/match.h"
 #include "kernels/ops/catalog.h"
 #include "server/engine/check/self_test.h"
-#include "tests/ascend/model/core.h"
-#include "tests/ascend/standin/standin.h"
-#include "tests/engine/harness.h"
+#include "tests/ascend/ascend_test.h"
 
 namespace linalgd::test {
 namespace {
@@ -19,32 +16,17 @@ namespace {
 using standin::Fault;
 using Doubles = std::vector<double>;
 
-std::vector<std::unique_ptr<Device>> OpenCards(std::vector<int> ids) {
-  return ValueOrThrow(ascend::OpenAscendDevices(std::move(ids), std::chrono::minutes(5)));
-}
-
-class AscendTest : public Harness {
+class BackendTest : public AscendTest {
  protected:
-  void Set(const std::string& name, const std::string& value) {
-    setenv(variables_.emplace_back("ACL_STANDIN_" + name).c_str(), value.c_str(), 1);
-  }
-
-  void TearDown() override {
-    Harness::TearDown();
-    EXPECT_THAT(standin::TakeViolations(), testing::IsEmpty());
-    for (const std::string& name : variables_) unsetenv(name.c_str());
-    model::TheSabotage() = {};
-  }
-
-  // Two kernels, a resident input that is not yet on the card, and a kept output.
+  // Both kinds of core, a resident input that is not yet on the card, and a kept output.
   Job Chain(int seed) {
     const double scale = seed + 1;
     const std::vector<Resident> matrix = {
         {absl::StrCat("matrix", seed), Floats({2, 1, 4, 3, 5, 8})}};
     ThrowIfFailed(engine().store().Keep(matrix));
     Job job = SolveJob(ResidentId{matrix[0].id}, Floats({2 * scale, 7 * scale, 38 * scale}));
-    job.steps.push_back({"argmax", {"x"}, {"i"}, {}});
-    job.returns.emplace_back("i");
+    job.steps.push_back({"matmul", {"x", "x"}, {"square"}, {}});
+    job.returns.emplace_back("square");
     job.keeps = {"x"};
     return job;
   }
@@ -52,23 +34,23 @@ class AscendTest : public Harness {
   static void ExpectRight(const Pending& job, int seed) {
     const double scale = seed + 1;
     EXPECT_EQ(Values(job.tensor()), (Doubles{scale, 2 * scale, 3 * scale}));
-    EXPECT_EQ(Values(job.result().tensors.at(1)), Doubles{2});
+    EXPECT_EQ(Values(job.result().tensors.at(1)), Doubles{14 * scale * scale});
   }
-
- private:
-  std::vector<std::string> variables_;
 };
 
-class FaultTest : public AscendTest, public testing::WithParamInterface<Fault> {};
+class FaultTest : public BackendTest,
+                  public testing::WithParamInterface<std::tuple<Fault, const char*>> {};
 
 TEST_P(FaultTest, AtEachCallOfAJobInTurn) {
+  const auto [fault, chip] = GetParam();
+  Set("CHIP", chip);
   int failed_jobs = 0;
   int64_t call = 1;
   for (;; ++call) {
     SCOPED_TRACE(absl::StrCat("call ", call));
     StartWith(OpenCards({0}), {.streams = 1});
     const Job job = Chain(0);
-    standin::Inject(GetParam(), call);
+    standin::Inject(fault, call);
     const Pending struck = Submit(job);
     if (struck.outcome.get().ok()) {
       ExpectRight(struck, 0);
@@ -78,11 +60,12 @@ TEST_P(FaultTest, AtEachCallOfAJobInTurn) {
       EXPECT_EQ(engine().store().List("", 9).tensors.size(), 1) << "a failed job kept something";
     }
     const bool past_the_last_call = standin::FaultIsPending();
-    standin::Inject(GetParam(), 0);
+    standin::Inject(fault, 0);
 
-    const Pending next = Submit(Chain(1));
-    ExpectRight(next, 1);
-    const bool lost = GetParam() == Fault::kCard && !past_the_last_call;
+    // With the same matrix, so that a copy which was cached half made would show.
+    const Pending next = Submit(job);
+    ExpectRight(next, 0);
+    const bool lost = fault == Fault::kCard && !past_the_last_call;
     EXPECT_EQ(engine().devices()[0].up, !lost);
     EXPECT_EQ(next.result().report.device, lost ? "cpu" : "ascend:0");
     Stop();
@@ -94,10 +77,35 @@ TEST_P(FaultTest, AtEachCallOfAJobInTurn) {
 }
 
 INSTANTIATE_TEST_SUITE_P(, FaultTest,
-                         testing::Values(Fault::kRefusal, Fault::kMemory, Fault::kKernel,
-                                         Fault::kHang, Fault::kCard));
+                         testing::Combine(testing::Values(Fault::kRefusal, Fault::kMemory,
+                                                          Fault::kKernel, Fault::kHang,
+                                                          Fault::kCard),
+                                          testing::ValuesIn(kChips)));
 
-TEST_F(AscendTest, AFaultAtEachCallOfStartUpIsAnErrorOrADeviceThatIsDown) {
+TEST_F(BackendTest, ACardThatCannotAbortOutlivesAKernelFault) {
+  Set("NO_ABORT", "1");
+  StartWith(OpenCards({0}), {.streams = 1});
+  standin::Inject(Fault::kKernel, 12);
+  EXPECT_EQ(Submit(Chain(0)).error().reason, Reason::kDeviceLost);
+  const Pending next = Submit(Chain(0));
+  ExpectRight(next, 0);
+  EXPECT_EQ(next.result().report.device, "ascend:0");
+}
+
+TEST_F(BackendTest, ScratchMemoryEvictsCopiesAndATriangleTooLargeToUnpackGoesToTheCpu) {
+  Set("MEMORY", "1000000");
+  StartWith(OpenCards({0}), {.streams = 1});
+  const Variant variant{.lower = true};
+  for (const int64_t n : {310, 290, 300, 400}) {
+    const Tensor a = RandomTriangle(variant, DType::kFloat32, n, random_);
+    const Tensor b = RandomTensor(DType::kFloat32, {n}, random_);
+    const Pending job = Submit(SolveJob(Put(a), b));
+    EXPECT_LT(Judge(variant, a, b, job.tensor()).lapack, 30);
+    EXPECT_EQ(job.result().report.fallback, n == 400);
+  }
+}
+
+TEST_F(BackendTest, AFaultAtEachCallOfStartUpIsAnErrorOrADeviceThatIsDown) {
   for (int64_t call = 1;; ++call) {
     standin::Inject(Fault::kRefusal, call);
     auto cards = ascend::OpenAscendDevices({0}, std::chrono::minutes(5));
@@ -112,7 +120,7 @@ TEST_F(AscendTest, AFaultAtEachCallOfStartUpIsAnErrorOrADeviceThatIsDown) {
   standin::Inject(Fault::kRefusal, 0);
 }
 
-TEST_F(AscendTest, ACardThatWillNotOpenIsLeftOut) {
+TEST_F(BackendTest, ACardThatWillNotOpenIsLeftOut) {
   standin::Inject(Fault::kRefusal, 2);
   std::vector<std::string> skipped;
   const auto cards = ValueOrThrow(ascend::OpenAscendDevices(
@@ -123,7 +131,7 @@ TEST_F(AscendTest, ACardThatWillNotOpenIsLeftOut) {
   EXPECT_THAT(skipped, testing::ElementsAre(testing::HasSubstr("ascend:0")));
 }
 
-TEST_F(AscendTest, TheOtherCardCarriesOnUnderLoad) {
+TEST_F(BackendTest, TheOtherCardCarriesOnUnderLoad) {
   StartWith(OpenCards({}), {});
   standin::Inject(Fault::kCard, 200);
   std::vector<std::jthread> callers;
@@ -144,17 +152,17 @@ TEST_F(AscendTest, TheOtherCardCarriesOnUnderLoad) {
   EXPECT_TRUE(engine().healthy());
 }
 
-TEST_F(AscendTest, ACardThatKeepsFailingLeavesService) {
+TEST_F(BackendTest, ACardThatKeepsFailingLeavesService) {
   StartWith(OpenCards({0}), {.streams = 1});
   model::TheSabotage().drop_barriers = true;
   int failures = 0;
-  while (!Submit(Chain(0)).outcome.get().ok() && failures < 100) ++failures;
+  while (!Submit(ArgMinJob(Floats({2, 1}))).outcome.get().ok() && failures < 100) ++failures;
   EXPECT_EQ(failures, 16);
   EXPECT_FALSE(engine().healthy());
   EXPECT_EQ(standin::TakeViolations().size(), 16);
 }
 
-TEST_F(AscendTest, AFullCardReusesItsPoolAndEvictsCopies) {
+TEST_F(BackendTest, AFullCardReusesItsPoolAndEvictsCopies) {
   Set("MEMORY", "1000000");
   StartWith(OpenCards({0}), {.streams = 1});
   for (const int64_t count : {100'000, 30'000, 70'000, 200'000, 10, 150'000}) {
@@ -166,7 +174,7 @@ TEST_F(AscendTest, AFullCardReusesItsPoolAndEvictsCopies) {
   }
 }
 
-TEST_F(AscendTest, ACopyLargerThanThePinnedMemoryArrivesWhole) {
+TEST_F(BackendTest, ACopyLargerThanThePinnedMemoryArrivesWhole) {
   const auto cards = OpenCards({0});
   const auto stream = ValueOrThrow(cards[0]->NewStream());
   std::vector<uint64_t> sent((70 << 20) / 8 + 1);
@@ -179,7 +187,7 @@ TEST_F(AscendTest, ACopyLargerThanThePinnedMemoryArrivesWhole) {
   EXPECT_EQ(std::memcmp(sent.data(), received.data(), buffer.size()), 0);
 }
 
-TEST_F(AscendTest, OneStreamsCopiesOverlapAnothersKernels) {
+TEST_F(BackendTest, OneStreamsCopiesOverlapAnothersKernels) {
   const std::string file = testing::TempDir() + "trace" + std::to_string(getpid());
   Set("TRACE", file);
   Set("DELAY_US", "3000");
@@ -214,29 +222,46 @@ TEST_F(AscendTest, OneStreamsCopiesOverlapAnothersKernels) {
   EXPECT_GT(overlaps, 0);
 }
 
-// The quick self-test on a fresh card. float32 reaches every wait.
-bool FailsSelfTest() {
+// The quick self-test of one kernel, on a fresh card.
+bool FailsSelfTest(const Op& op) {
   const std::unique_ptr<Device> card = std::move(OpenCards({0})[0]);
-  SelfTest self_test(*card, /*thorough=*/false);
-  return std::ranges::any_of(Catalog(), [&](const Op& op) {
-    return std::ranges::count(SupportedDTypes(*card, op), DType::kFloat32) > 0 &&
-           self_test.Run(op, DType::kFloat32).failed();
-  });
+  return std::ranges::count(SupportedDTypes(*card, op), DType::kFloat32) > 0 &&
+         SelfTest(*card, /*thorough=*/false).Run(op, DType::kFloat32).failed();
 }
 
-TEST_F(AscendTest, EveryFlagInTheKernelsIsNeeded) {
-  for (const char* chip : {"Ascend910B4", "Ascend950PR_9599"}) {
-    Set("CHIP", chip);
-    std::set<std::string> waits;
-    model::TheSabotage() = {.seen = &waits};
-    ASSERT_FALSE(FailsSelfTest());
-    EXPECT_EQ(waits.size(), 24);
-    for (const std::string& wait : std::set(waits)) {
-      model::TheSabotage().toothless_wait = wait;
-      EXPECT_TRUE(FailsSelfTest()) << chip << " passes without the flag at " << wait;
-      EXPECT_THAT(standin::TakeViolations(),
-                  testing::Each(testing::HasSubstr("has not handed over")));
+// Each wait that the kernels' sources have, as "file:line".
+std::set<std::string> WaitsInTheSources() {
+  std::set<std::string> waits;
+  for (const auto& file : std::filesystem::recursive_directory_iterator(LINALGD_ASCEND_SOURCES)) {
+    std::ifstream source(file.path());
+    int number = 1;
+    for (std::string line; file.is_regular_file() && std::getline(source, line); ++number) {
+      if (absl::StrContains(line, "HAND_OVER(PIPE") || absl::StrContains(line, "AWAIT(PIPE"))
+        waits.insert(absl::StrCat(file.path().filename().string(), ":", number));
     }
+  }
+  return waits;
+}
+
+// So the self-test also reaches every one of them, in float32.
+TEST_F(BackendTest, EveryFlagInTheKernelsIsNeeded) {
+  for (const char* chip : kChips) {
+    Set("CHIP", chip);
+    std::set<std::string> unproven = WaitsInTheSources();
+    ASSERT_GT(unproven.size(), 30);
+    for (const Op& op : Catalog()) {
+      std::set<std::string> reached;
+      model::TheSabotage() = {.seen = &reached};
+      ASSERT_FALSE(FailsSelfTest(op)) << op.info.name;
+      for (const std::string& wait : std::set(reached)) {
+        model::TheSabotage().toothless_wait = wait;
+        if (unproven.contains(wait) && FailsSelfTest(op)) unproven.erase(wait);
+        EXPECT_THAT(standin::TakeViolations(),
+                    testing::Each(testing::AnyOf(testing::HasSubstr("has not handed over"),
+                                                 testing::HasSubstr("before a store"))));
+      }
+    }
+    EXPECT_THAT(unproven, testing::IsEmpty()) << chip;
   }
 }
 

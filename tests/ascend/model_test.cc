@@ -5,7 +5,7 @@
 
 #include "gmock/gmock.h"
 #include "kernels/ascend/runtime/runtime.h"
-#include "kernels/ascend/runtime/tiles.h"
+#include "kernels/ascend/runtime/vector_core.h"
 
 namespace linalgd::ascend {
 namespace {
@@ -14,15 +14,58 @@ using model::Chip;
 using testing::HasSubstr;
 using Floats = Grid<float, 1, 8>;
 
-std::string FaultOf(const std::function<void()>& kernel, Chip chip = Chip::kA2A3) {
+// On a core as an earlier kernel left it.
+std::string FaultOn(standin::CoreKind kind, const std::function<void()>& kernel,
+                    Chip chip = Chip::kA2A3) {
   try {
-    const model::Core core(chip, 0);
+    standin::CoreCounters counters;
+    const model::Core core(chip, kind, 0, counters);
     kernel();
     core.Finish();
   } catch (const standin::KernelFault& fault) {
     return fault.what();
   }
   return "";
+}
+
+std::string FaultOf(const std::function<void()>& kernel, Chip chip = Chip::kA2A3) {
+  return FaultOn(model::kVectorCore, [&] { VectorCore(0, 0), kernel(); }, chip);
+}
+
+TEST(Model, StartsWithAnEarlierKernelsModes) {
+  const auto add = [] {
+    auto x = TileAt<Floats>(0, 1, 8);
+    TADD(x, x, x);
+  };
+  EXPECT_THAT(FaultOn(model::kVectorCore, [&] { set_mask_norm(), add(); }), HasSubstr("mask"));
+  EXPECT_THAT(FaultOn(model::kVectorCore, [&] { set_vector_mask(-1, -1), add(); }),
+              HasSubstr("mask"));
+  EXPECT_EQ(FaultOf(add), "");
+  EXPECT_THAT(FaultOn(model::kVectorCore, [] { StoreWord(64, 0); }), HasSubstr("atomic"));
+}
+
+TEST(Model, KnowsTheCubesBuffersModesAndPipes) {
+  using Left = pto::TileLeftCompact<float, 16, 16, pto::DYNAMIC, pto::DYNAMIC>;
+  using Right = pto::TileRightCompact<float, 16, 16, pto::DYNAMIC, pto::DYNAMIC>;
+  using Sums = pto::TileAccCompact<float, 16, 16, pto::DYNAMIC, pto::DYNAMIC>;
+  const auto fault = [](const auto& kernel) { return FaultOn(model::kCubeCore, kernel); };
+  EXPECT_THAT(fault([] { TileAt<Left>(32, 1, 1); }), HasSubstr("fragment"));
+  EXPECT_THAT(fault([] { TileAt<Right>(64 * 1024, 1, 1); }), HasSubstr("does not fit"));
+  EXPECT_THAT(fault([] { TileAt<Sums>(128 * 1024, 1, 1); }), HasSubstr("does not fit"));
+  EXPECT_THAT(fault([] { TileAt<Floats>(0, 1, 1); }), HasSubstr("does not fit"));
+  EXPECT_THAT(FaultOf([] { TileAt<Left>(0, 1, 1); }), HasSubstr("does not fit"));
+  EXPECT_THAT(fault([] { HAND_OVER(PIPE_M, PIPE_V); }), HasSubstr("this core's pipes"));
+  const auto multiply = [] {
+    auto left = TileAt<Left>(0, 2, 3);
+    auto right = TileAt<Right>(0, 3, 5);
+    auto sums = TileAt<Sums>(0, 2, 5);
+    left.SetKAligned(false);
+    right.SetKAligned(false);
+    TMATMUL(sums, left, right);
+    EXPECT_EQ(model::Core::Current().counters().multiply_adds, 30);
+  };
+  EXPECT_THAT(fault(multiply), HasSubstr("HF32"));
+  EXPECT_EQ(fault([&] { set_ctrl(0), multiply(); }), "");
 }
 
 TEST(Model, RefusesMisplacedTiles) {
@@ -57,12 +100,13 @@ TEST(Model, KnowsEachChipsTypesAndBarriers) {
 }
 
 TEST(Model, RefusesUnmatchedFlags) {
-  EXPECT_THAT(FaultOf([] { AWAIT_LOAD(0); }), HasSubstr("would hang"));
-  EXPECT_THAT(FaultOf([] { ANNOUNCE_LOAD(0); }), HasSubstr("still set"));
-  EXPECT_THAT(FaultOf([] { ANNOUNCE_LOAD(0), ANNOUNCE_LOAD(0); }), HasSubstr("twice"));
+  static constexpr auto announce = [] { ANNOUNCE(PIPE_MTE2, PIPE_S, 0); };
+  EXPECT_THAT(FaultOf([] { AWAIT(PIPE_MTE2, PIPE_S, 0); }), HasSubstr("would hang"));
+  EXPECT_THAT(FaultOf([] { announce(); }), HasSubstr("still set"));
+  EXPECT_THAT(FaultOf([] { announce(), announce(); }), HasSubstr("twice"));
 }
 
-TEST(Model, FollowsTheHardwareOnSubnormalsZerosAndNans) {
+TEST(Model, PromisesNothingOfSubnormalQuotientsOrOfTheLeastOfZerosAndNans) {
   const auto kernel = [] {
     auto x = TileAt<Floats>(0, 1, 2);
     auto least = TileAt<Floats>(32, 1, 1);
@@ -76,8 +120,8 @@ TEST(Model, FollowsTheHardwareOnSubnormalsZerosAndNans) {
       HAND_OVER(PIPE_V, PIPE_S);
       return least.GetValue(0);
     };
-    EXPECT_TRUE(std::signbit(least_of(0.0F, -0.0F)));
-    EXPECT_TRUE(std::isnan(least_of(1, NAN)));
+    EXPECT_NE(std::signbit(least_of(0.0F, -0.0F)), std::signbit(least_of(-0.0F, 0.0F)));
+    EXPECT_NE(std::isnan(least_of(1, NAN)), std::isnan(least_of(NAN, 1)));
     EXPECT_EQ(least_of(0x1p-140F, 1), 0x1p-140F);
     EXPECT_TRUE(std::isnan(x.GetValue(0))) << "a subnormal over itself is 0/0";
   };

@@ -24,7 +24,10 @@ from support.messages import (
     INTEGER_DTYPES,
     argmin_job,
     dtype_number,
+    job,
+    one_step,
     solve_job,
+    step,
     to_array,
 )
 from support.protos import health_pb, pb
@@ -224,6 +227,44 @@ def test_a5_chip(serve, rng):
             assert_same_bits(to_array(result.tensors[0]), getattr(np, op)(x, -1))
 
 
+@pytest.mark.parametrize("chip", ["Ascend910B4", "Ascend950PR_9599"])
+def test_gaussian_process_runs_whole_on_the_card_and_passes_its_audits(serve, rng, chip):
+    server, stub = serve("--audit-rate", 1, env=stand_in(chip=chip, devices=1))
+    points = np.sort(rng.uniform(0, 30, 310))
+    kernel = np.exp(-((points[:, None] - points) ** 2))
+    covariance, cross = kernel[:300, :300] + np.eye(300), kernel[300:, :300]
+    y = np.sin(points[:300])
+    result = stub.Execute(
+        job(
+            {"K": np.float32(covariance), "cross": np.float32(cross), "y": np.float32(y)},
+            step("cholesky", "K", "L", lower=True),
+            step("cho_solve", "L y", "weights", lower=True),
+            step("matmul", "cross weights", "mean"),
+            step("diagonal", "L", "pivots"),
+            step("log", "pivots", "logs"),
+            step("sum", "logs", "half_log_det"),
+            returns="mean half_log_det",
+        )
+    )
+    assert (result.report.device, result.report.fallback) == ("ascend:0", False)
+    mean, half_log_det = map(to_array, result.tensors)
+    np.testing.assert_allclose(mean, cross @ np.linalg.solve(covariance, y), atol=1e-5)
+    np.testing.assert_allclose(2 * half_log_det, np.linalg.slogdet(covariance)[1], rtol=1e-5)
+    assert metric_sum(server, "audits_total", device="ascend:0", result="pass") == 1
+    assert metric_sum(server, "audits_total") == 1
+
+
+def test_counters_of_the_last_batch_are_printed(serve):
+    server, stub = serve(env=stand_in(devices=1, counters=1))
+    stub.run(one_step("matmul", [np.ones((5, 7), "float32"), np.ones((7, 3), "float32")]))
+    assert server.stop() == 0
+    *_, title, heading, row, _ = server.log().splitlines()
+    assert title == "The last batch had 1 launches."
+    counts = dict(zip(*(re.split(r"\s{2,}", line) for line in (heading, row)), strict=True))
+    assert counts["core"] == "cube 0"
+    assert (counts["multiply-adds"], counts["bytes stored"]) == (str(5 * 7 * 3), str(4 * 5 * 3))
+
+
 @pytest.mark.full
 def test_self_test_of_the_cpu_alone(stub):
     status, output = run_linalgd("--self-test", "--device", "cpu", timeout=600)
@@ -294,6 +335,14 @@ def test_probes_fail_when_the_only_card_dies(serve, rng):
     wait_for_idle(server)
 
 
+def test_card_that_hangs_and_cannot_abort_leaves_service(rng):
+    # Its stream has to be abandoned, so the stand-in will have complaints.
+    env = stand_in(devices=1, no_abort=1, fault=f"hang:{AFTER_START_UP}")
+    with Server("--device", "ascend", env=env) as server, Stub(server.address) as stub:
+        assert load_until_a_card_dies(server, stub, rng) == ["ascend:0"]
+        assert stub.Execute(argmin_job(ROW)).report.device == "cpu"
+
+
 def test_sigterm_gives_everything_back(serve, rng):
     server, stub = serve()
     assert stub.run(argmin_job(stub.put(ROW))) == [1]
@@ -332,7 +381,7 @@ def test_script_help():
 def test_script_without_a_command():
     done = run_script()
     assert (done.returncode, done.stdout) == (2, "")
-    assert done.stderr.startswith("Usage: scripts/ascend-sim COMMAND")
+    assert done.stderr.startswith("Usage: scripts/ascend-sim [--counters] COMMAND")
 
 
 @pytest.mark.full

@@ -215,6 +215,19 @@ TEST_P(ArgExtremeTest, ThreadsKeepTheFirstTie) {
   ExpectFound(DType::kFloat32, {20'000, 14}, 1);
 }
 
+TEST_P(ArgExtremeTest, AFewLongSearchesFindTheFirstNanOrInfinity) {
+  for (const DType dtype : {DType::kFloat32, DType::kFloat16, DType::kBfloat16}) {
+    for (const auto& [shape, axis] : {std::pair{Shape{3, 9001}, 1}, {Shape{2, 4507, 3}, 1}}) {
+      for (const double special : {double{NAN}, double{INFINITY}, -double{INFINITY}, -0.0}) {
+        const Tensor x = FromValues(
+            dtype, shape, [&](int64_t) { return Below(3000) == 0 ? special : Below(900); });
+        for (const char* op : {"argmin", "argmax"})
+          Check(op, {{"axis", int64_t{axis}}, {"values", true}}, {{x}});
+      }
+    }
+  }
+}
+
 TEST_P(ArgExtremeTest, ABatchMayMixRowCounts) {
   std::vector<Tensors> jobs;
   for (const int64_t rows : {10, 2, 0, 10})

@@ -55,6 +55,21 @@ class Guarded {
   Buffer buffer_;
 };
 
+// No input here is resident, so there are no copies.
+class PlainWorkspace final : public Workspace {
+ public:
+  explicit PlainWorkspace(Device& device) : device_(device) {}
+
+  absl::StatusOr<Buffer> Allocate(int64_t size) override { return device_.Allocate(size); }
+  std::optional<Buffer> FindCopy(const CopyKey& /*key*/) override { return std::nullopt; }
+  void KeepCopy(const CopyKey& key, const Buffer& /*buffer*/) override {
+    ADD_FAILURE() << key.layout;
+  }
+
+ private:
+  Device& device_;
+};
+
 // Says at the end what did not run, so that nobody takes it for passed.
 class Coverage final : public testing::Environment {
  public:
@@ -132,7 +147,8 @@ std::vector<absl::StatusOr<Tensors>> OpTest::RunBatch(const std::string& op,
                                                       const std::vector<Tensors>& jobs) {
   const Op& definition = *FindOp(op);
   const Attributes complete = ValueOrThrow(CompleteAttributes(definition, attributes));
-  Launch launch{.op = op, .attributes = &complete};
+  PlainWorkspace workspace(*device_);
+  Launch launch{.op = op, .attributes = &complete, .workspace = &workspace};
   std::map<std::pair<const std::byte*, Shape>, Guarded> inputs;
   std::deque<Guarded> outputs;
   for (const Tensors& job : jobs) {

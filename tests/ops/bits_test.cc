@@ -51,6 +51,9 @@ TEST_P(BitsTest, ADivisorOutOfRangeIsNamed) {
     EXPECT_EQ(error.reason, reason);
     EXPECT_EQ(error.index, 1);
   }
+  const Tensor many = FromBits(kUint64, {7000}, [](int64_t i) { return i < 4100 ? 9 : ~i; });
+  EXPECT_EQ(RunOrFallBack("division_magic", {}, {many}).status(),
+            CheckMagicDivisor(~4100ULL, 64, 4100));
 }
 
 }  // namespace

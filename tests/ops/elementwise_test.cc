@@ -143,6 +143,19 @@ TEST_P(ElementwiseTest, RandomShapesFollowTheDefinition) {
   }
 }
 
+TEST_P(ElementwiseTest, FunctionsKeepTheirBoundsAtEveryMagnitude) {
+  const int64_t count = FullRun() ? 1 << 24 : 1 << 15;
+  const int64_t span = (int64_t{1} << 32) / count;
+  const Tensor floats =
+      FromBits(kFloat32, {count}, [&](int64_t i) { return i * span + Below(span); });
+  const Tensor halves = FromBits(kFloat16, {1 << 13}, [&](int64_t i) { return 8 * i + Below(8); });
+  for (const char* op : {"sqrt", "log", "exp"}) {
+    Check(op, {},
+          {{floats}, {Noise(kFloat32, {count / 8}, 1, 2)}, {Noise(kFloat32, {count / 8}, 2, 105)}});
+    Check(op, {}, {{halves}});
+  }
+}
+
 TEST_P(ElementwiseTest, DivisionByAScalarIsExactForEveryKindOfDivisor) {
   for (const DType dtype : DTypesOfKinds({DTypeKind::kSigned, DTypeKind::kUnsigned})) {
     std::vector<Tensors> jobs(100);

@@ -55,7 +55,7 @@ TEST_P(MatrixTest, CholeskyPassesLapacksTestInEveryLayout) {
       const bool lower = (variant & 1) != 0;
       const auto entry = Covariance(dtype == kFloat32 ? 1e-5 : 1e-13);
       std::vector<Tensors> jobs;
-      for (const int64_t n : {0, 1, 2, 5, 33})
+      for (const int64_t n : {0, 1, 2, 5, 33, 128, 129})
         jobs.push_back({Symmetric(dtype, n, lower, (variant & 2) != 0, entry)});
       Check("cholesky", {{"lower", lower}, {"packed", (variant & 4) != 0}}, jobs);
     }
@@ -63,7 +63,7 @@ TEST_P(MatrixTest, CholeskyPassesLapacksTestInEveryLayout) {
 }
 
 TEST_P(MatrixTest, ThreadsShareALargeCholesky) {
-  if (!GetParam().best_cpu) return;  // It has no SIMD code of ours.
+  if (!GetParam().best_cpu && !GetParam().modelled) return;  // It has no SIMD code of ours.
   const auto entry = [](int64_t i, int64_t j) {
     return std::exp(static_cast<double>(j - i) / 300);
   };
@@ -92,7 +92,7 @@ TEST_P(MatrixTest, ChoSolveIsTwoSolvesWithTheSameBitsInAnyBatch) {
   for (const DType dtype : Served({kFloat32, kFloat64})) {
     for (int variant = 0; variant < 4; ++variant) {
       const bool lower = (variant & 1) != 0;
-      const int64_t n = 75;
+      const int64_t n = 275;
       const Tensor factor = Symmetric(dtype, n, lower, variant < 2, Covariance(4));
       std::vector<Tensors> jobs;
       for (const Shape& shape : {Shape{n}, {n, 3}, {n, 0}, {n, 9}, {n}})
@@ -113,7 +113,7 @@ TEST_P(MatrixTest, ProductsOfEveryShapeOnThreads) {
   EXPECT_EQ(Example("matmul", {{"trans_a", true}},
                     {Make(kFloat32, {2, 3}, {1, 2, 3, 4, 5, 6}), Floats({1, 10})})[0],
             (Numbers{41, 52, 63}));
-  if (!GetParam().best_cpu) return;
+  if (!GetParam().best_cpu && !GetParam().modelled) return;
   for (int variant = 0; variant < 8; ++variant) {
     const DType dtype = variant < 4 ? kFloat32 : kFloat64;
     const bool trans_a = (variant & 1) != 0;
@@ -126,6 +126,8 @@ TEST_P(MatrixTest, ProductsOfEveryShapeOnThreads) {
                                   {4, 5, 1},
                                   {3, 1, 4},
                                   {7, 9, 5},
+                                  {3, 4100, 2},
+                                  {2, 65, 800},
                                   variant % 3 == 0 ? std::array<int64_t, 3>{131, 300, 29}
                                                    : std::array<int64_t, 3>{29, 300, 131}}) {
       const Tensor a = Noise(dtype, trans_a ? Shape{k, m} : Shape{m, k}, 1);

@@ -92,7 +92,7 @@ TEST_P(NearestTest, DataFarFromTheOriginKeepsItsTrueNeighbours) {
 }
 
 TEST_P(NearestTest, AQueryHasTheSameBitsAloneAndAmongOthers) {
-  const int64_t p = GetParam().modelled ? 40 : 700;
+  const int64_t p = GetParam().modelled ? 300 : 700;
   for (const char* metric : kMetrics) {
     for (const auto& [offset, scale] : {std::pair{0.0, 1.0},
                                         {1e4, 1.0},
@@ -121,6 +121,24 @@ TEST_P(NearestTest, ThreadsShareThePointsOrTheQueries) {
     UseThreads(3);
     EXPECT_TRUE(std::ranges::equal(Run("nearest", Asking("l2", 3), job), alone, SameBits));
     Check("nearest", Asking("l2", 3), {job});
+  }
+}
+
+// Lattice points have many ties, and ones near each other far from the origin test the margins.
+TEST_P(NearestTest, ManyPointsKeepTheirOrderThroughBoundsAndSlices) {
+  for (const double offset : {0, 300}) {
+    const auto lattice = [&](int64_t count) {
+      return FromValues(kFloat32, {count, 6},
+                        [&](int64_t) { return offset + static_cast<double>(Below(4)) / 16; });
+    };
+    const Tensor points = lattice(4500);
+    for (const char* metric : {"l2", "inner_product"}) {
+      for (const int64_t k : {1, 300}) {
+        const Tensor queries = lattice(5);
+        Check("nearest", Asking(metric, k), {{queries, points}, {lattice(1), lattice(700)}});
+        ExpectSameAsAlone(Asking(metric, k), queries, points);
+      }
+    }
   }
 }
 

@@ -130,7 +130,7 @@ TEST_P(SolveTest, AColumnHasTheSameBitsInAnyCompany) {
 
 TEST_P(SolveTest, ThreadsAndOtherColumnsDoNotChangeTheBits) {
   const int64_t n = FullRun() ? 2400 : GetParam().modelled ? 300 : 2100;
-  const int64_t columns = GetParam().modelled ? 5 : 25;
+  const int64_t columns = 25;
   for (const DType dtype : DTypes()) {
     for (const Variant& variant :
          std::vector<Variant>{{false, false}, {false, true}, {true, false}, {true, true}}) {
@@ -155,7 +155,7 @@ TEST_P(SolveTest, ThreadsAndOtherColumnsDoNotChangeTheBits) {
 
 // Each width has its own kernels, and each order here a short block and a short segment.
 TEST_P(SolveTest, AColumnHasTheSameBitsAtAnyWidthPastOneSegment) {
-  const int64_t n = GetParam().modelled ? 100 : 603;
+  const int64_t n = GetParam().modelled ? 270 : 603;
   for (const DType dtype : DTypes()) {
     for (const Variant& variant :
          std::vector<Variant>{{false, false}, {false, true}, {true, false}, {true, true}}) {
@@ -206,6 +206,21 @@ TEST_P(SolveTest, TheFirstZeroPivotFailsItsJobAlone) {
       EXPECT_EQ(ToError(results[i].status()).reason, Reason::kSingular);
       EXPECT_EQ(ToError(results[i].status()).index, 7);
     }
+  }
+}
+
+TEST_P(SolveTest, PastOnePanelANanOrAZeroPivotStillHarmsNoOtherJob) {
+  constexpr int64_t kOrder = 530;
+  for (const Variant& variant : {Variant{.lower = true}, Variant{.packed = false}}) {
+    const Tensor good = RandomTriangle(variant, DType::kFloat32, kOrder, random_);
+    const Tensor bad = RandomTriangle(variant, DType::kFloat32, kOrder, random_);
+    for (const int64_t row : {300, 520}) Set(bad, variant.Slot(kOrder, row, row), 0);
+    const Tensor b = RandomTensor(DType::kFloat32, {kOrder}, random_);
+    const Tensor nans = Make(DType::kFloat32, {kOrder, 3}, std::vector(3 * kOrder, kNan));
+    const auto results =
+        RunBatch(kOp, variant.attributes(), {{good, nans}, {bad, b}, {good, b}, {good, nans}});
+    EXPECT_EQ(ToError(results[1].status()).index, 300);
+    EXPECT_TRUE(SameBits(results[2]->front(), Solve(variant, good, b)));
   }
 }
 

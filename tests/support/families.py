@@ -40,12 +40,15 @@ def _npu_kernels(stub):
 def _suits_npu(case, kernels):
     """By the catalog, less the exceptions that docs/operations.md lists."""
     dtype, given = dtype_number(case.inputs[0].dtype), case.attributes
-    if (case.op, dtype) not in kernels or "reciprocal" in given or given.get("metric") == "cosine":
+    if (case.op, dtype) not in kernels or given.get("metric") == "cosine":
         return False
+    if case.op == "matmul":
+        a = case.inputs[0]
+        return a.shape[0 if given.get("trans_a") else -1] > 0
     if case.op != "cast":
         return True
     targets = ["float32", "float16", "int32"] if dtype == pb.DTYPE_FLOAT32 else ["float32"]
-    return given["dtype"] in targets and "saturate" not in given and given.get("rounding") != "odd"
+    return given["dtype"] in targets and "saturate" not in given
 
 
 def check_alone(stub, device, rng, family):

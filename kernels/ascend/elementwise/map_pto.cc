@@ -2,118 +2,123 @@
 // of its last axis at a time, brings each source's part onto the chip, and stores what it makes of
 // them.
 
+#include "kernels/ascend/bits/words.h"
+#include "kernels/ascend/cast/round_to_odd.h"
+#include "kernels/ascend/elementwise/division.h"
 #include "kernels/ascend/runtime/runs.h"
 
 #ifdef LINALGD_DEVICE_PASS
 namespace linalgd::ascend {
 namespace {
 
-// The on-chip buffer: a line for the result and for each source, then those in float32.
+// The on-chip buffer: a line for the result and for each source.
 constexpr uint32_t kLineBytes = kMaxRun * sizeof(int64_t);
 constexpr uint32_t kResult = kAfterStaging;
 constexpr uint32_t kA = kResult + kLineBytes;
 constexpr uint32_t kB = kA + kLineBytes;
 constexpr uint32_t kC = kB + kLineBytes;
-constexpr uint32_t kWide = kMapParts * kLineBytes;  // Added to one of those.
-static_assert(kC + kWide + kLineBytes <= kOnChipBytes);
+static_assert(kC + kLineBytes <= ValuePool::kFirst);
 
 template <typename T>
 AICORE Run<T> LineAt(uint32_t address, int64_t count) {
   return TileAt<Run<T>>(address, 1, count);
 }
 
+// The actions that are one instruction for any type.
 template <typename T>
-AICORE void Combine(int64_t action, uint32_t shift, int64_t count) {
-  auto result = LineAt<T>(kResult + shift, count);
-  auto a = LineAt<T>(kA + shift, count);
-  auto b = LineAt<T>(kB + shift, count);
-  if (action == kMapAdd) VECTOR(TADD(result, a, b));
-  if (action == kMapSubtract) VECTOR(TSUB(result, a, b));
-  if (action == kMapMultiply) VECTOR(TMUL(result, a, b));
-  if (action == kMapMinimum) VECTOR(TMIN(result, a, b));
-  if (action == kMapMaximum) VECTOR(TMAX(result, a, b));
-  if constexpr (std::is_same_v<T, float>) {
-    if (action == kMapDivide) VECTOR(DivideTiles(result, a, b));
+AICORE Values<T> Combine(int64_t action, const Values<T>& a, const Values<T>& b) {
+  if (action == kMapAdd) return a + b;
+  if (action == kMapSubtract) return a - b;
+  if (action == kMapMultiply) return a * b;
+  return action == kMapMinimum ? Min(a, b) : Max(a, b);
+}
+
+// `narrow` says that the values were float16, and so are far from float32's subnormals.
+AICORE Floats CombineFloats(int64_t action, bool narrow, const Floats& a, const Floats& b) {
+  if (action == kMapMinimum || action == kMapMaximum) return Extreme(a, b, action == kMapMaximum);
+  if (action == kMapDivide) return narrow ? a / b : Divide(a, b);
+  if (action != kMapDivideByReciprocal) return Combine(action, a, b);
+  const Floats one = Constant(a.pool(), 1.0F);
+  const Floats reciprocal = narrow ? Convert<float>(Convert<half>(one / b)) : Divide(one, b);
+  const Floats largest = Constant(a.pool(), narrow ? 65504.0F : 0x1.fffffep127F);
+  return a * Select(IsPositive(MagnitudeBits(b)), BitsOf(reciprocal), BitsOf(largest)).As<float>();
+}
+
+// The part of the lines that starts at one element, and is as long as a pool's values.
+class Piece {
+ public:
+  AICORE Piece(const MapItem& item, int64_t first, int64_t count)
+      : item_(item), first_(first), pool_(count) {}
+
+  // float16 goes through float32, in which its subnormals are normal and its results round right.
+  AICORE void Compute() {
+    const int64_t action = item_.action;
+    const bool odd = item_.rounding == kMapOdd;
+    if (action == kMapToFloat32) {
+      Put(odd && item_.type == kMapInt32 ? OddFloat32(At<int32_t>(kA)) : FloatsAt(kA));
+    } else if (action == kMapToFloat16) {
+      Put(odd ? OddFloat16(FloatsAt(kA)) : Convert<half>(FloatsAt(kA)));
+    } else if (action == kMapToInt32) {
+      Put(odd ? OddInt32(FloatsAt(kA)) : Convert<int32_t>(FloatsAt(kA), Mode()));
+    } else if (item_.type == kMapInt16) {
+      Put(Combine(action, At<int16_t>(kA), At<int16_t>(kB)));
+    } else if (item_.type == kMapInt32) {
+      Put(Combine(action, At<int32_t>(kA), At<int32_t>(kB)));
+    } else if (item_.type == kMapFloat16) {
+      Put(Convert<half>(OfFloats()));
+    } else {
+      Put(OfFloats());
+    }
   }
-}
 
-template <typename To, typename From>
-AICORE void Convert(uint32_t to, uint32_t from, int64_t rounding, int64_t count) {
-  using pto::RoundMode;
-  const RoundMode modes[] = {RoundMode::CAST_RINT, RoundMode::CAST_ROUND, RoundMode::CAST_FLOOR,
-                             RoundMode::CAST_CEIL, RoundMode::CAST_TRUNC};
-  auto target = LineAt<To>(to, count);
-  auto source = LineAt<From>(from, count);
-  VECTOR(TCVT(target, source, modes[rounding],
-              std::is_integral_v<To> ? pto::SaturationMode::ON : pto::SaturationMode::OFF));
-}
-
-// The magnitude of a float32 quotient, from those of two finite operands that are not both zero.
-AICORE int32_t DivideMagnitudes(int64_t a, int64_t b) {
-  constexpr int64_t kOne = 1 << 23;
-  constexpr int32_t kInfinity = 0x7F800000;
-  if (a == 0 || b == 0) return a == 0 ? 0 : kInfinity;
-  int64_t exponent = 127 + (a < kOne ? 1 : a / kOne) - (b < kOne ? 1 : b / kOne);
-  a = a < kOne ? a : kOne + a % kOne;
-  b = b < kOne ? b : kOne + b % kOne;
-  for (; b < kOne; b *= 2) ++exponent;
-  for (; a < b; a *= 2) --exponent;
-  if (exponent >= 255) return kInfinity;
-  // 24 bits, two more to round by, and one that says whether anything is left.
-  const int64_t quotient = (a << 25) / b * 2 + ((a << 25) % b != 0 ? 1 : 0);
-  const int64_t dropped = 3 + (exponent < 1 ? Lesser(1 - exponent, 30) : 0);
-  const int64_t below_half = (int64_t{1} << (dropped - 1)) - 1;
-  const int64_t units = (quotient + below_half + (quotient >> dropped & 1)) >> dropped;
-  return static_cast<int32_t>((exponent < 1 ? 0 : exponent - 1) * kOne + units);
-}
-
-// The divider may flush subnormal operands and results, so the scalar pipe redoes those.
-AICORE void MendQuotients(int64_t count) {
-  constexpr int32_t kExponent = 0x7F800000;
-  constexpr int32_t kMagnitude = 0x7FFFFFFF;
-  auto quotients = LineAt<int32_t>(kResult, count);
-  auto dividends = LineAt<int32_t>(kA, count);
-  auto divisors = LineAt<int32_t>(kB, count);
-  for (int64_t i = 0; i < count; ++i) {
-    const int32_t a = dividends.GetValue(i);
-    const int32_t b = divisors.GetValue(i);
-    const bool tiny =
-        (a & kExponent) == 0 || (b & kExponent) == 0 || (quotients.GetValue(i) & kExponent) == 0;
-    const bool finite = (a & kExponent) != kExponent && (b & kExponent) != kExponent;
-    if (!tiny || !finite || ((a | b) & kMagnitude) == 0) continue;
-    quotients.SetValue(i,
-                       ((a ^ b) & ~kMagnitude) | DivideMagnitudes(a & kMagnitude, b & kMagnitude));
+ private:
+  AICORE pto::RoundMode Mode() const {
+    using pto::RoundMode;
+    const RoundMode modes[] = {RoundMode::CAST_RINT, RoundMode::CAST_ROUND, RoundMode::CAST_FLOOR,
+                               RoundMode::CAST_CEIL, RoundMode::CAST_TRUNC};
+    return modes[item_.rounding];
   }
-}
 
-// float16 goes through float32, in which its subnormals are normal and its results round right.
-AICORE void Compute(int64_t action, int64_t type, int64_t rounding, int64_t count) {
+  template <typename T>
+  AICORE Values<T> At(uint32_t line) {
+    return {pool_, static_cast<uint32_t>(line + first_ * sizeof(T))};
+  }
+
+  AICORE Floats FloatsAt(uint32_t line) {
+    if (item_.type == kMapFloat16) return Convert<float>(At<half>(line));
+    if (item_.type == kMapInt16) return Convert<float>(At<int16_t>(line));
+    if (item_.type == kMapInt32) return Convert<float>(At<int32_t>(line));
+    return At<float>(line);
+  }
+
+  AICORE Floats OfFloats() {
+    const Floats a = FloatsAt(kA);
+    if (item_.action == kMapSqrt) return Sqrt(a);
+    if (item_.action == kMapLog) return Log(a);
+    if (item_.action == kMapExp) return Exp(a);
+    return CombineFloats(item_.action, item_.type == kMapFloat16, a, FloatsAt(kB));
+  }
+
+  template <typename T>
+  AICORE void Put(const Values<T>& values) const {
+    CopyTo(kResult + first_ * sizeof(T), values);
+  }
+
+  const MapItem& item_;
+  const int64_t first_;
+  ValuePool pool_;
+};
+
+AICORE void Compute(const MapItem& item, int64_t count) {
   HAND_OVER(PIPE_S, PIPE_V);
-  if (action == kMapToFloat32) {
-    if (type == kMapFloat16) Convert<float, half>(kResult, kA, 0, count);
-    if (type == kMapInt16) Convert<float, int16_t>(kResult, kA, 0, count);
-    if (type == kMapInt32) Convert<float, int32_t>(kResult, kA, 0, count);
-  } else if (action == kMapToFloat16) {
-    Convert<half, float>(kResult, kA, 0, count);
-  } else if (action == kMapToInt32) {
-    Convert<int32_t, float>(kResult, kA, rounding, count);
-  } else if (type == kMapFloat16) {
-    Convert<float, half>(kA + kWide, kA, 0, count);
-    Convert<float, half>(kB + kWide, kB, 0, count);
-    Combine<float>(action, kWide, count);
-    Convert<half, float>(kResult, kResult + kWide, 0, count);
-  } else {
-    if (type == kMapFloat32) Combine<float>(action, 0, count);
-    if (type == kMapInt16) Combine<int16_t>(action, 0, count);
-    if (type == kMapInt32) Combine<int32_t>(action, 0, count);
-  }
+  for (int64_t first = 0; first < count; first += kMaxElements)
+    Piece(item, first, Lesser(kMaxElements, count - first)).Compute();
   HAND_OVER(PIPE_V, PIPE_S);
-  if (action == kMapDivide && type == kMapFloat32) MendQuotients(count);
 }
 
 // PTO's compare and select differ from one revision to the next, so the scalar pipe picks.
 template <typename T>
-AICORE void Select(bool zero, int64_t count) {
+AICORE void FillMasked(bool zero, int64_t count) {
   auto result = LineAt<T>(kResult, count);
   auto x = LineAt<T>(kA, count);
   auto mask = LineAt<uint8_t>(kB, count);
@@ -123,62 +128,88 @@ AICORE void Select(bool zero, int64_t count) {
   }
 }
 
-// Where one part of the strided loop has the run.
+template <typename T>
+AICORE void FindMagic(const MapItem& item, int64_t unit, int64_t count) {
+  constexpr int kWidth = 8 * sizeof(T);
+  auto result = LineAt<T>(kResult, count);
+  auto divisors = LineAt<T>(kA, count);
+  const bool shifts = item.action == kMapMagicShift;
+  int64_t i = 0;
+  uint64_t divisor = 0;
+  for (; i < count; ++i) {
+    divisor = static_cast<std::make_unsigned_t<T>>(divisors.GetValue(i));
+    if (!HasMagic(divisor, kWidth)) break;
+    result.SetValue(i, static_cast<T>(shifts ? MagicShift(divisor) : Magic(divisor, kWidth)));
+  }
+  if (shifts) return;
+  StoreWord(item.bad_divisors + 16 * unit, i < count ? i : -1);
+  StoreWord(item.bad_divisors + 16 * unit + 8, static_cast<int64_t>(divisor));
+}
+
+template <typename T>
+AICORE void CountBits(int64_t action, int64_t count) {
+  auto result = LineAt<int8_t>(kResult, count);
+  auto x = LineAt<T>(kA, count);
+  for (int64_t i = 0; i < count; ++i) {
+    const auto word = static_cast<std::make_unsigned_t<T>>(x.GetValue(i));
+    result.SetValue(i, static_cast<int8_t>(CountOf(action, word, 8 * sizeof(T))));
+  }
+}
+
+// T has the first source's width.
+template <typename T>
+AICORE void MakeResult(const MapItem& item, int64_t unit, int64_t count) {
+  if (item.action < kMapCopy) {
+    Compute(item, count);
+  } else if (item.action == kMapSelect || item.action == kMapSelectOrZero) {
+    FillMasked<T>(item.action == kMapSelectOrZero, count);
+  } else if (item.action == kMapMagic || item.action == kMapMagicShift) {
+    FindMagic<T>(item, unit, count);
+  } else if (item.action != kMapCopy) {
+    CountBits<T>(item.action, count);
+  }
+}
+
+// One unit's place in the strided loop.
 struct Place {
-  int64_t width;
-  int64_t address;
-  int64_t stride;
+  int64_t row;
+  int64_t column;
+  int64_t count;
 };
 
-AICORE void FetchPart(const Place& place, uint32_t to, int64_t count) {
-  if (place.width == 1) FetchRun<uint8_t>(to, place.address, place.stride, count);
-  if (place.width == 2) FetchRun<int16_t>(to, place.address, place.stride, count);
-  if (place.width == 4) FetchRun<int32_t>(to, place.address, place.stride, count);
-  if (place.width == 8) FetchRun<int64_t>(to, place.address, place.stride, count);
-}
-
-// T has the result's width.
 template <typename T>
-AICORE void Finish(const int64_t* fields, const Place& place, int64_t count) {
-  const int64_t action = fields[kMapAction];
-  if (action == kMapSelect || action == kMapSelectOrZero) {
-    Select<T>(action == kMapSelectOrZero, count);
-  } else if (action != kMapCopy) {
-    Compute(action, fields[kMapType], fields[kMapRounding], count);
-  }
-  StoreRun<T>(action == kMapCopy ? kA : kResult, place.address, place.stride, count);
+AICORE void MoveRun(bool fetch, uint32_t line, int64_t address, int64_t stride, int64_t count) {
+  fetch ? FetchRun<T>(line, address, stride, count) : StoreRun<T>(line, address, stride, count);
 }
 
-AICORE Place PlaceOf(const int64_t* fields, int part, int64_t row, int64_t column) {
-  const int64_t* own = fields + kMapFirstPart + part * kMapPartFields;
-  const int64_t* strides = own + kMapStrides;
-  int64_t offset = column * strides[kMapAxes - 1];
-  for (int axis = kMapAxes - 2; row > 0; row /= fields[kMapSizes + axis--]) {
-    offset += row % fields[kMapSizes + axis] * strides[axis];
-  }
-  return {own[kMapWidth], own[kMapAddress] + offset * own[kMapWidth], strides[kMapAxes - 1]};
+// Fetches a source's run into a line, or stores the result's from one.
+AICORE void MovePart(const MapItem& item, const MapPart& part, const Place& place, uint32_t line) {
+  const bool fetch = &part != &item.result;
+  const int64_t stride = part.strides[kMapAxes - 1];
+  int64_t offset = place.column * stride;
+  for (int64_t axis = kMapAxes - 2, row = place.row; row > 0; row /= item.sizes[axis--])
+    offset += row % item.sizes[axis] * part.strides[axis];
+  const int64_t address = part.address + offset * part.element_bytes;
+  if (part.element_bytes == 1) MoveRun<uint8_t>(fetch, line, address, stride, place.count);
+  if (part.element_bytes == 2) MoveRun<int16_t>(fetch, line, address, stride, place.count);
+  if (part.element_bytes == 4) MoveRun<int32_t>(fetch, line, address, stride, place.count);
+  if (part.element_bytes == 8) MoveRun<int64_t>(fetch, line, address, stride, place.count);
 }
 
-AICORE void MapItems(uint32_t blocks, __gm__ int64_t* items, int32_t count) {
-  Dealer dealer(blocks);
-  for (int32_t index = 0; index < count; ++index) {
-    const auto item = FetchItem<kMapFields>(items, index, 0);
-    const int64_t length = item.fields[kMapSizes + kMapAxes - 1];
-    const int64_t runs = DivideUp(length, kMaxRun);
-    const int64_t units = item.fields[kMapRows] * runs;
-    for (int64_t unit = dealer.FirstOf(units); unit < units; unit += blocks) {
-      const int64_t column = unit % runs * kMaxRun;
-      const int64_t size = Lesser(kMaxRun, length - column);
-      for (int part = 1; part < kMapParts; ++part) {
-        FetchPart(PlaceOf(item.fields, part, unit / runs, column), kResult + part * kLineBytes,
-                  size);
-      }
-      const Place result = PlaceOf(item.fields, 0, unit / runs, column);
-      if (result.width == 1) Finish<uint8_t>(item.fields, result, size);
-      if (result.width == 2) Finish<int16_t>(item.fields, result, size);
-      if (result.width == 4) Finish<int32_t>(item.fields, result, size);
-      if (result.width == 8) Finish<int64_t>(item.fields, result, size);
-    }
+AICORE void Work(const MapItem& item, Units units) {
+  const int64_t length = item.sizes[kMapAxes - 1];
+  const int64_t runs = DivideUp(length, kMaxRun);
+  const int64_t bytes = item.sources[0].element_bytes;
+  for (int64_t unit = units.first; unit < item.units; unit += units.step) {
+    const int64_t column = unit % runs * kMaxRun;
+    const Place place{unit / runs, column, Lesser(kMaxRun, length - column)};
+    for (int i = 0; i < kMapSources; ++i)
+      MovePart(item, item.sources[i], place, kA + i * kLineBytes);
+    if (bytes == 1) MakeResult<uint8_t>(item, unit, place.count);
+    if (bytes == 2) MakeResult<int16_t>(item, unit, place.count);
+    if (bytes == 4) MakeResult<int32_t>(item, unit, place.count);
+    if (bytes == 8) MakeResult<int64_t>(item, unit, place.count);
+    MovePart(item, item.result, place, item.action == kMapCopy ? kA : kResult);
   }
 }
 
@@ -186,12 +217,4 @@ AICORE void MapItems(uint32_t blocks, __gm__ int64_t* items, int32_t count) {
 }  // namespace linalgd::ascend
 #endif
 
-__global__ AICORE void LinalgdMap(uint32_t blocks, __gm__ int64_t* items, int32_t count) {
-#ifdef LINALGD_DEVICE_PASS
-  linalgd::ascend::MapItems(blocks, items, count);
-#endif
-}
-
-void linalgd_launch_map(uint32_t blocks, void* stream, int64_t* items, int32_t count) {
-  LINALGD_LAUNCH(LinalgdMap, blocks, stream, blocks, items, count);
-}
+LINALGD_KERNEL(Map, VectorCore)

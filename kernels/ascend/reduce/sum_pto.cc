@@ -39,20 +39,14 @@ AICORE float SumAxis(int64_t address, int64_t stride, int64_t length) {
   return sum;
 }
 
-AICORE void SumItems(uint32_t blocks, __gm__ int64_t* items, int32_t count) {
-  Dealer dealer(blocks);
-  for (int32_t index = 0; index < count; ++index) {
-    const Item item = FetchItem(items, index, kScratch);
-    const int64_t length = item.fields[kSumLength];
-    const int64_t inner = item.fields[kSumInner];
-    const int64_t sums = item.fields[kSumOuter] * inner;
-    for (int64_t i = dealer.FirstOf(sums); i < sums; i += blocks) {
-      const float sum =
-          SumAxis(item.fields[kSumX] + 4 * (i / inner * length * inner + i % inner), inner, length);
-      auto total = TileAt<Total>(kTotal, 1, 1);
-      total.SetValue(0, sum);
-      Store(total, item.fields[kSumResult] + 4 * i);
-    }
+AICORE void Work(const SumItem& item, Units units) {
+  const int64_t inner = item.inner;
+  for (int64_t i = units.first; i < item.units; i += units.step) {
+    const float sum =
+        SumAxis(item.x + 4 * (i / inner * item.length * inner + i % inner), inner, item.length);
+    auto total = TileAt<Total>(kTotal, 1, 1);
+    total.SetValue(0, sum);
+    Store(total, item.result + 4 * i);
   }
 }
 
@@ -60,12 +54,4 @@ AICORE void SumItems(uint32_t blocks, __gm__ int64_t* items, int32_t count) {
 }  // namespace linalgd::ascend
 #endif
 
-__global__ AICORE void LinalgdSum(uint32_t blocks, __gm__ int64_t* items, int32_t count) {
-#ifdef LINALGD_DEVICE_PASS
-  linalgd::ascend::SumItems(blocks, items, count);
-#endif
-}
-
-void linalgd_launch_sum(uint32_t blocks, void* stream, int64_t* items, int32_t count) {
-  LINALGD_LAUNCH(LinalgdSum, blocks, stream, blocks, items, count);
-}
+LINALGD_KERNEL(Sum, VectorCore)

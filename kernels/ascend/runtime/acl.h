@@ -40,22 +40,28 @@ using AclHandle = void*;  // A context, a stream or an event.
   X(AclError, aclrtDestroyEvent, (AclHandle))
 
 // X(our name, the header's name, value)
-#define LINALGD_ACL_CONSTANTS(X)                                 \
-  X(kHostToDevice, ACL_MEMCPY_HOST_TO_DEVICE, 1)                 \
-  X(kDeviceToHost, ACL_MEMCPY_DEVICE_TO_HOST, 2)                 \
-  X(kHugePagesFirst, ACL_MEM_MALLOC_HUGE_FIRST, 0)               \
-  X(kHighBandwidthMemory, ACL_HBM_MEM, 1)                        \
-  X(kStopOnFailure, ACL_STOP_ON_FAILURE, 1)                      \
-  X(kTimedEvent, ACL_EVENT_TIME_LINE, 8)                         \
-  X(kThisThread, ACL_RT_THREAD_LEVEL, 0)                         \
-  X(kVectorCoreCount, ACL_DEV_ATTR_VECTOR_CORE_NUM, 201)         \
-  X(kAlreadyInitialized, ACL_ERROR_REPEAT_INITIALIZE, 100002)    \
-  X(kAllocationFailed, ACL_ERROR_RT_MEMORY_ALLOCATION, 207001)   \
-  X(kDeviceOutOfMemory, ACL_ERROR_RT_DEVICE_OOM, 207018)         \
-  X(kHeartbeatLost, ACL_ERROR_RT_LOST_HEARTBEAT, 507010)         \
-  X(kDeviceSetupFailed, ACL_ERROR_RT_DEV_SETUP_ERROR, 507033)    \
-  X(kUncorrectableMemory, ACL_ERROR_RT_DEVICE_MEM_ERROR, 507053) \
-  X(kHbmEccError, ACL_ERROR_RT_HBM_MULTI_BIT_ECC_ERROR, 507054)  \
+#define LINALGD_ACL_CONSTANTS(X)                                      \
+  X(kHostToDevice, ACL_MEMCPY_HOST_TO_DEVICE, 1)                      \
+  X(kDeviceToHost, ACL_MEMCPY_DEVICE_TO_HOST, 2)                      \
+  X(kHugePagesFirst, ACL_MEM_MALLOC_HUGE_FIRST, 0)                    \
+  X(kHighBandwidthMemory, ACL_HBM_MEM, 1)                             \
+  X(kStopOnFailure, ACL_STOP_ON_FAILURE, 1)                           \
+  X(kTimedEvent, ACL_EVENT_TIME_LINE, 8)                              \
+  X(kThisThread, ACL_RT_THREAD_LEVEL, 0)                              \
+  X(kCubeCoreCount, ACL_DEV_ATTR_CUBE_CORE_NUM, 102)                  \
+  X(kVectorCoreCount, ACL_DEV_ATTR_VECTOR_CORE_NUM, 201)              \
+  X(kAlreadyInitialized, ACL_ERROR_REPEAT_INITIALIZE, 100002)         \
+  X(kUnsupported, ACL_ERROR_RT_FEATURE_NOT_SUPPORT, 207000)           \
+  X(kAllocationFailed, ACL_ERROR_RT_MEMORY_ALLOCATION, 207001)        \
+  X(kDeviceOutOfMemory, ACL_ERROR_RT_DEVICE_OOM, 207018)              \
+  X(kHeartbeatLost, ACL_ERROR_RT_LOST_HEARTBEAT, 507010)              \
+  X(kCubeCoreTimeout, ACL_ERROR_RT_AICORE_TIMEOUT, 507014)            \
+  X(kCubeCoreException, ACL_ERROR_RT_AICORE_EXCEPTION, 507015)        \
+  X(kVectorCoreTimeout, ACL_ERROR_RT_VECTOR_CORE_TIMEOUT, 507034)     \
+  X(kVectorCoreException, ACL_ERROR_RT_VECTOR_CORE_EXCEPTION, 507035) \
+  X(kDeviceSetupFailed, ACL_ERROR_RT_DEV_SETUP_ERROR, 507033)         \
+  X(kUncorrectableMemory, ACL_ERROR_RT_DEVICE_MEM_ERROR, 507053)      \
+  X(kHbmEccError, ACL_ERROR_RT_HBM_MULTI_BIT_ECC_ERROR, 507054)       \
   X(kDriverError, ACL_ERROR_RT_DRV_INTERNAL_ERROR, 507899)
 
 #define LINALGD_DEFINE_CONSTANT(name, header_name, value) inline constexpr int name = value;

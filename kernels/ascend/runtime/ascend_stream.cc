@@ -1,6 +1,7 @@
 #include "kernels/ascend/runtime/ascend_stream.h"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <utility>
 
@@ -12,6 +13,10 @@ namespace {
 // Copies are asynchronous only from pinned memory, of which a stream has this much. A larger batch
 // waits for the device each time that it is used up.
 constexpr int64_t kPinnedBytes = 32 << 20;
+
+std::byte* PointerTo(int64_t address) {
+  return reinterpret_cast<std::byte*>(address);  // NOLINT(performance-no-int-to-ptr)
+}
 
 }  // namespace
 
@@ -39,12 +44,13 @@ absl::Status AscendStream::Create() {
   // Nothing promises that a new context clears an earlier fault.
   const int64_t sent = 0x0123456789ABCDEF;
   int64_t received = 0;
-  const absl::StatusOr<int64_t*> echo = UploadItems({&sent, 1});
+  const absl::StatusOr<Buffer> echo = card_.pool().Allocate(sizeof(sent));
   // A card full of resident tensors is not a broken one.
   if (!echo.ok())
     return ToError(echo.status()).reason == Reason::kOutOfMemory ? absl::OkStatus() : echo.status();
-  Download(reinterpret_cast<std::byte*>(&received), reinterpret_cast<std::byte*>(*echo),
-           sizeof(received));
+  spare_scratch_.emplace(echo->size(), *echo);
+  Upload(echo->data(), reinterpret_cast<const std::byte*>(&sent), sizeof(sent));
+  Download(reinterpret_cast<std::byte*>(&received), echo->data(), sizeof(received));
   Flush();
   times_ = {};
   LINALGD_RETURN_IF_ERROR(status_);
@@ -52,9 +58,20 @@ absl::Status AscendStream::Create() {
                           : Fail(Reason::kDeviceLost, "a copy to the card and back changed");
 }
 
+// Whether nothing can still be running.
+bool AscendStream::Stop() {
+  if (last_wait_ == 0) return true;
+  const AclError error = card_.acl().aclrtStreamAbort(stream_);
+  if (card_.Check("aclrtStreamAbort", error).ok()) return true;
+  // Some firmware cannot abort. A kernel's own fault has halted the stream all the same.
+  constexpr std::array kKernelFaults = {kCubeCoreTimeout, kCubeCoreException, kVectorCoreTimeout,
+                                        kVectorCoreException};
+  return error == kUnsupported && std::ranges::count(kKernelFaults, last_wait_) > 0;
+}
+
 AscendStream::~AscendStream() {
   // Destroying a stream does not stop a kernel that hangs, and its buffers are about to be reused.
-  const bool quiet = !may_be_running_ || LINALGD_ACL(card_, aclrtStreamAbort, stream_).ok();
+  const bool quiet = Stop();
   if (!quiet) card_.MarkLost();
   for (AclHandle event : events_) LINALGD_ACL(card_, aclrtDestroyEvent, event).IgnoreError();
   if (stream_ != nullptr && !LINALGD_ACL(card_, aclrtDestroyStreamForce, stream_).ok())
@@ -108,38 +125,73 @@ void AscendStream::Download(std::byte* host, const std::byte* device, int64_t si
 
 void AscendStream::Enqueue(Launch& launch) {
   if (!status_.ok()) return;
+  workspace_ = launch.workspace;
   const absl::Status queued = FindKernel(launch.op)->enqueue(launch, *this);
+  for (Buffer& buffer : std::exchange(scratch_, {})) spare_scratch_.emplace(buffer.size(), buffer);
+  for (const auto& [key, buffer] : std::exchange(new_copies_, {})) {
+    if (queued.ok()) workspace_->KeepCopy(key, buffer);
+  }
   if (queued.ok()) return;
   for (LaunchItem& item : launch.items) item.fault = queued;
 }
 
-absl::StatusOr<std::byte*> AscendStream::Scratch(int64_t size) {
-  LINALGD_ASSIGN_OR_RETURN(Buffer buffer, card_.pool().Allocate(size));
-  return scratch_.emplace_back(std::move(buffer)).data();
+absl::StatusOr<int64_t> AscendStream::Scratch(int64_t size) {
+  if (size == 0) return 0;
+  const auto spare = spare_scratch_.lower_bound(size);
+  // A much larger one is kept for the need that it was made for.
+  if (spare != spare_scratch_.end() && spare->first <= 2 * size) {
+    scratch_.push_back(std::move(spare_scratch_.extract(spare).mapped()));
+  } else {
+    LINALGD_ASSIGN_OR_RETURN(Buffer buffer, workspace_->Allocate(size));
+    scratch_.push_back(std::move(buffer));
+  }
+  return AddressOf({scratch_.back().data()});
 }
 
-absl::StatusOr<int64_t*> AscendStream::UploadItems(std::span<const int64_t> fields) {
-  const std::span<const std::byte> bytes = std::as_bytes(fields);
-  LINALGD_ASSIGN_OR_RETURN(std::byte* const table, Scratch(std::ssize(bytes)));
-  Upload(table, bytes.data(), std::ssize(bytes));
-  return reinterpret_cast<int64_t*>(table);
+absl::StatusOr<DerivedCopy> AscendStream::CopyOf(const View& input, std::string_view layout,
+                                                 int64_t size) {
+  if (input.resident_id == nullptr) {
+    LINALGD_ASSIGN_OR_RETURN(const int64_t address, Scratch(size));
+    return DerivedCopy{address, false};
+  }
+  CopyKey key{*input.resident_id, std::string(layout)};
+  std::optional<Buffer> copy = workspace_->FindCopy(key);
+  const bool filled = copy.has_value();
+  if (!filled) {
+    LINALGD_ASSIGN_OR_RETURN(copy, workspace_->Allocate(size));
+    new_copies_.push_back({std::move(key), *copy});
+  }
+  return DerivedCopy{AddressOf({copies_.emplace_back(*std::move(copy)).data()}), filled};
 }
 
-void AscendStream::LaunchKernel(int64_t units, absl::FunctionRef<void(uint32_t, void*)> launcher) {
+absl::Status AscendStream::Run(const Program& program) {
+  if (program.calls.empty()) return absl::OkStatus();
+  const std::span<const std::byte> bytes = std::as_bytes(std::span(program.fields));
+  LINALGD_ASSIGN_OR_RETURN(const int64_t address, Scratch(std::ssize(bytes)));
+  Upload(PointerTo(address), bytes.data(), std::ssize(bytes));
   Enter(Phase::kKernel);
-  if (!status_.ok()) return;
-  // An earlier failure on this thread, such as an allocation's, would pass for the launch's.
-  card_.acl().aclrtGetLastError(kThisThread);
-  launcher(static_cast<uint32_t>(std::clamp<int64_t>(units, 1, card_.vector_cores())), stream_);
-  status_ = card_.Check("a kernel's launch", card_.acl().aclrtGetLastError(kThisThread));
+  for (const Program::Call& call : program.calls) {
+    if (!status_.ok()) break;
+    // An earlier failure on this thread, such as an allocation's, would pass for the launch's.
+    card_.acl().aclrtGetLastError(kThisThread);
+    const int64_t blocks = std::min(call.units, call.on_cube ? cube_cores() : vector_cores());
+    auto* const items = reinterpret_cast<int64_t*>(PointerTo(address)) + call.first_field;
+    (card_.kernels().*call.launcher)(static_cast<uint32_t>(blocks), stream_, items, call.items);
+    status_ = card_.Check("a kernel's launch", card_.acl().aclrtGetLastError(kThisThread));
+  }
+  return absl::OkStatus();
+}
+
+void AscendStream::Read(int64_t address, int64_t count,
+                        std::function<void(std::span<const int64_t>)> use) {
+  Reading& reading = readings_.emplace_back(Reading{std::vector<int64_t>(count), std::move(use)});
+  Download(reinterpret_cast<std::byte*>(reading.words.data()), PointerTo(address), 8 * count);
 }
 
 void AscendStream::Flush() {
   Enter(Phase::kIdle);
-  const absl::Status waited =
-      LINALGD_ACL(card_, aclrtSynchronizeStreamWithTimeout, stream_, timeout_ms_);
-  may_be_running_ = !waited.ok();
-  status_.Update(waited);
+  last_wait_ = card_.acl().aclrtSynchronizeStreamWithTimeout(stream_, timeout_ms_);
+  status_.Update(card_.Check("aclrtSynchronizeStreamWithTimeout", last_wait_));
   for (size_t i = 0; status_.ok() && i + 1 < phases_.size(); ++i) {
     float milliseconds = 0;
     status_ = LINALGD_ACL(card_, aclrtEventElapsedTime, &milliseconds, events_[i], events_[i + 1]);
@@ -156,8 +208,9 @@ absl::StatusOr<StreamTimes> AscendStream::Synchronize() {
   status_.Update(card_.CheckNotLost());
   card_.RecordBatch(status_.ok());
   LINALGD_RETURN_IF_ERROR(status_);
-  for (const auto& action : std::exchange(on_success_, {})) action();
-  scratch_.clear();
+  for (const Reading& reading : std::exchange(readings_, {})) reading.use(reading.words);
+  spare_scratch_.clear();
+  copies_.clear();
   return std::exchange(times_, {});
 }
 

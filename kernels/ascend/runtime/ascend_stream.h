@@ -3,17 +3,26 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <functional>
+#include <map>
 #include <optional>
 #include <span>
 #include <vector>
 
-#include "absl/functional/function_ref.h"
 #include "kernels/ascend/runtime/card.h"
+#include "kernels/ascend/runtime/program.h"
 #include "kernels/common/staging.h"
 #include "kernels/device.h"
 
 namespace linalgd::ascend {
+
+inline int64_t AddressOf(const View& view) { return reinterpret_cast<int64_t>(view.data); }
+
+struct DerivedCopy {
+  int64_t address;
+  bool filled;
+};
 
 class AscendStream final : public Stream {
  public:
@@ -28,23 +37,35 @@ class AscendStream final : public Stream {
 
   // --- For the kernels' host sides.
 
-  const KernelLibrary& kernels() const { return card_.kernels(); }
-  // Device memory that lasts until Synchronize.
-  absl::StatusOr<std::byte*> Scratch(int64_t size);
-  absl::StatusOr<int64_t*> UploadItems(std::span<const int64_t> fields);
-  // Calls a launcher with a number of blocks that suits `units` of independent work.
-  void LaunchKernel(int64_t units, absl::FunctionRef<void(uint32_t blocks, void* stream)> launcher);
-  // Runs in Synchronize, after all downloads, if nothing has failed.
-  void OnSuccess(std::function<void()> action) { on_success_.push_back(std::move(action)); }
+  int64_t cube_cores() const { return card_.cube_cores(); }
+  int64_t vector_cores() const { return card_.vector_cores(); }
+  // The address of device memory for this Enqueue's launches, or 0 if the size is.
+  absl::StatusOr<int64_t> Scratch(int64_t size);
+  // Memory for something that follows from `input` alone. For a resident input the engine caches
+  // it, so unless Enqueue fails, its launches must fill one that is not filled yet.
+  absl::StatusOr<DerivedCopy> CopyOf(const View& input, std::string_view layout, int64_t size);
+  absl::Status Run(const Program& program);
+  // Downloads `count` int64, and hands them over in Synchronize if nothing has failed.
+  void Read(int64_t address, int64_t count, std::function<void(std::span<const int64_t>)> use);
 
  private:
   enum class Phase : uint8_t { kIdle, kTransfer, kKernel };
+
+  struct NewCopy {
+    CopyKey key;
+    Buffer buffer;
+  };
+  struct Reading {
+    std::vector<int64_t> words;
+    std::function<void(std::span<const int64_t>)> use;
+  };
 
   AscendStream(Card& card, Clock::duration timeout);
   absl::Status Create();
   void Enter(Phase phase);
   std::span<std::byte> Stage(int64_t size);
   void Flush();
+  bool Stop();
 
   Card& card_;
   const int32_t timeout_ms_;
@@ -58,10 +79,17 @@ class AscendStream final : public Stream {
   std::vector<Phase> phases_;
   StreamTimes times_;
 
+  // Of the Enqueue in progress.
+  Workspace* workspace_ = nullptr;
   std::vector<Buffer> scratch_;
-  std::vector<std::function<void()>> on_success_;
-  bool may_be_running_ = false;  // The last wait failed.
-  absl::Status status_;          // The first failure. After one, nothing more is queued.
+  std::vector<NewCopy> new_copies_;
+  // Until Synchronize. The stream runs in order, so a later Enqueue may take an earlier's scratch.
+  std::multimap<int64_t, Buffer> spare_scratch_;
+  std::vector<Buffer> copies_;
+  std::deque<Reading> readings_;
+
+  AclError last_wait_ = 0;
+  absl::Status status_;  // The first failure. After one, nothing more is queued.
 };
 
 }  // namespace linalgd::ascend

@@ -30,7 +30,12 @@ absl::Status Card::Describe() {
   chip_ = chip != nullptr ? chip : "";
   LINALGD_RETURN_IF_ERROR(
       LINALGD_ACL(*this, aclrtGetDeviceInfo, id_, kVectorCoreCount, &vector_cores_));
-  if (vector_cores_ < 1) return Fail(Reason::kDeviceLost, "it reports no vector cores");
+  LINALGD_RETURN_IF_ERROR(
+      LINALGD_ACL(*this, aclrtGetDeviceInfo, id_, kCubeCoreCount, &cube_cores_));
+  if (vector_cores_ < 1 || cube_cores_ < 1) {
+    return Fail(Reason::kDeviceLost, "it reports ", cube_cores_, " cube and ", vector_cores_,
+                " vector cores; expected some of each");
+  }
   size_t free_bytes = 0;
   size_t total_bytes = 0;
   LINALGD_RETURN_IF_ERROR(

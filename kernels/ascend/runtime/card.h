@@ -25,6 +25,7 @@ class Card {
   const KernelLibrary& kernels() const { return kernels_; }
   int32_t id() const { return id_; }
   const std::string& chip() const { return chip_; }
+  int64_t cube_cores() const { return cube_cores_; }
   int64_t vector_cores() const { return vector_cores_; }
   int64_t memory_bytes() const { return memory_bytes_; }
   MemoryPool& pool() { return *pool_; }
@@ -44,6 +45,7 @@ class Card {
   const int32_t id_;
   KernelLibrary kernels_;
   std::string chip_;
+  int64_t cube_cores_ = 0;
   int64_t vector_cores_ = 0;
   int64_t memory_bytes_ = 0;
   std::optional<MemoryPool> pool_;

@@ -2,14 +2,14 @@
 // call starts and ends with the line in the scalar pipe's hands.
 #pragma once
 
-#include "kernels/ascend/runtime/tiles.h"
+#include "kernels/ascend/runtime/vector_core.h"
 
 #ifdef LINALGD_DEVICE_PASS
 namespace linalgd::ascend {
 
 // On the chip: room for a block for each of some spaced elements, then the kernel's own.
 constexpr int kStagedElements = 256;
-constexpr uint32_t kAfterStaging = kStagedElements * kBlockBytes;
+constexpr uint32_t kAfterStaging = kOwnBytes + kStagedElements * kBlockBytes;
 
 template <typename T>
 using Run = Grid<T, 1, kMaxRun>;
@@ -42,7 +42,7 @@ AICORE void FetchRun(uint32_t to, int64_t address, int64_t stride, int64_t count
   const int64_t distinct = stride == 0 ? 1 : count;
   const int64_t at_once = StagedAtOnce(stride, kWidth);
   for (int64_t first = 0; first < distinct; first += at_once) {
-    auto staged = TileAt<Staged<T>>(0, Lesser(at_once, distinct - first), 1);
+    auto staged = TileAt<Staged<T>>(kOwnBytes, Lesser(at_once, distinct - first), 1);
     Fetch(staged, address + first * stride * kWidth, stride);
     for (unsigned i = 0; i < staged.GetValidRow(); ++i) {
       line.SetValue(first + i, staged.GetValue(i * Staged<T>::Cols));
@@ -58,7 +58,7 @@ AICORE void StoreRun(uint32_t from, int64_t address, int64_t stride, int64_t cou
   if (stride == 1) return Store(line, address);
   const int64_t at_once = StagedAtOnce(stride, kWidth);
   for (int64_t first = 0; first < count; first += at_once) {
-    auto staged = TileAt<Staged<T>>(0, Lesser(at_once, count - first), 1);
+    auto staged = TileAt<Staged<T>>(kOwnBytes, Lesser(at_once, count - first), 1);
     for (unsigned i = 0; i < staged.GetValidRow(); ++i) {
       staged.SetValue(i * Staged<T>::Cols, line.GetValue(first + i));
     }

@@ -92,12 +92,10 @@ absl::StatusOr<KernelLibrary> KernelLibrary::Load(const std::string& chip) {
                 kKernelAbiVersion, ", so rebuild it");
   }
   KernelLibrary kernels;
-  LINALGD_RETURN_IF_ERROR(Bind(*library, "linalgd_launch_solve", kernels.solve));
-  LINALGD_RETURN_IF_ERROR(Bind(*library, "linalgd_launch_search", kernels.search));
-  LINALGD_RETURN_IF_ERROR(Bind(*library, "linalgd_launch_map", kernels.map));
-  LINALGD_RETURN_IF_ERROR(Bind(*library, "linalgd_launch_sum", kernels.sum));
-  LINALGD_RETURN_IF_ERROR(Bind(*library, "linalgd_launch_nearest", kernels.nearest));
-
+#define LINALGD_BIND(name) \
+  LINALGD_RETURN_IF_ERROR(Bind(*library, "linalgd_launch_" #name, kernels.name));
+  LINALGD_KERNELS(LINALGD_BIND)
+#undef LINALGD_BIND
   return kernels;
 }
 

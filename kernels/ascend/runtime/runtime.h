@@ -31,11 +31,11 @@ struct KernelLibrary {
   // The one that suits a chip, such as "Ascend910B4".
   static absl::StatusOr<KernelLibrary> Load(const std::string& chip);
 
-  decltype(&linalgd_launch_solve) solve = nullptr;
-  decltype(&linalgd_launch_search) search = nullptr;
-  decltype(&linalgd_launch_map) map = nullptr;
-  decltype(&linalgd_launch_sum) sum = nullptr;
-  decltype(&linalgd_launch_nearest) nearest = nullptr;
+#define LINALGD_DECLARE_LAUNCHER(name) \
+  Launcher* name = nullptr;            \
+  static auto For(const name##Item&) { return &KernelLibrary::name; }
+  LINALGD_KERNELS(LINALGD_DECLARE_LAUNCHER)
+#undef LINALGD_DECLARE_LAUNCHER
 };
 
 }  // namespace linalgd::ascend

@@ -1,62 +1,98 @@
+#include <optional>
 
-#include "core/float_format.h"
 #include "kernels/ascend/kernels.h"
-#include "kernels/ascend/runtime/ascend_stream.h"
+#include "kernels/ascend/reduce/axis_parts.h"
 
 namespace linalgd::ascend {
 namespace {
 
-// The fewest searches that the kernel gives one core at a time.
-constexpr int64_t kSearchesPerUnit = 8;
-
-SearchKind KindFor(DType dtype) {
-  if (KindOf(dtype) == DTypeKind::kFloat) return kSearchFloat;
-  return KindOf(dtype) == DTypeKind::kSigned ? kSearchSigned : kSearchUnsigned;
-}
-
-int32_t TopOfInfinity(DType dtype) {
-  return IsFloat(dtype)
-             ? static_cast<int32_t>(FormatOf(dtype).infinity() >> (FormatOf(dtype).bits - 16))
-             : 0;
-}
-
-absl::Status Search(Launch& launch, AscendStream& stream, int32_t direction) {
-  std::vector<int64_t> table;
-  int64_t units = 0;
-  int64_t length = 0;
-  for (const LaunchItem& item : launch.items) {
-    if (item.inputs[0].spec->elements() == 0) continue;
-    const AxisSplit split = SplitAtAxis(*launch.attributes, *item.inputs[0].spec);
-    int64_t* fields = &*table.insert(table.end(), kItemFields, 0);
-    fields[kSearchX] = AddressOf(item.inputs[0]);
-    fields[kSearchIndices] = AddressOf(item.outputs[0]);
-    fields[kSearchValues] = item.outputs.size() > 1 ? AddressOf(item.outputs[1]) : 0;
-    fields[kSearchOuter] = split.outer;
-    fields[kSearchInner] = split.inner;
-    units += 1 + split.outer * split.inner / kSearchesPerUnit;
-    length = split.length;
+std::optional<SearchType> TypeOf(DType dtype) {
+  switch (dtype) {
+    case DType::kFloat16:
+      return kSearchFloat16;
+    case DType::kBfloat16:
+      return kSearchBfloat16;
+    case DType::kInt16:
+      return kSearchInt16;
+    case DType::kUint16:
+      return kSearchUint16;
+    case DType::kFloat32:
+      return kSearchFloat32;
+    case DType::kInt32:
+      return kSearchInt32;
+    case DType::kUint32:
+      return kSearchUint32;
+    default:
+      return std::nullopt;
   }
-  if (table.empty()) return absl::OkStatus();
+}
 
-  LINALGD_ASSIGN_OR_RETURN(int64_t* const items, stream.UploadItems(table));
-  const LaunchItem& first = launch.items.front();
-  const DType dtype = first.inputs[0].spec->dtype;
-  stream.LaunchKernel(units, [&](uint32_t blocks, void* queue) {
-    stream.kernels().search(blocks, queue, items, static_cast<int32_t>(table.size() / kItemFields),
-                            length, ElementBytes(dtype), KindFor(dtype), TopOfInfinity(dtype),
-                            direction, ElementBytes(first.outputs[0].spec->dtype));
-  });
-  return absl::OkStatus();
+SearchItem WithShape(SearchItem search, const AxisSplit& shape) {
+  search.outer = shape.outer;
+  search.length = shape.length;
+  search.inner = shape.inner;
+  search.units = shape.inner != 1
+                     ? shape.outer * DivideUp(shape.inner, kColumns)
+                     : DivideUp(shape.outer, shape.length <= kMaxShortRow ? kShortRows : kLongRows);
+  return search;
+}
+
+// The parts of a row lie as rows do, so many of them share a unit.
+AxisParts PartsOf(const AxisSplit& whole, int64_t units) {
+  constexpr int64_t kLeastLength = 512;
+  const int64_t wanted = DivideUp(AxisParts::kCores, whole.outer * DivideUp(whole.inner, kColumns));
+  return {whole, units, whole.inner == 1 ? wanted * kLongRows : wanted, kLeastLength};
+}
+
+absl::Status Search(Launch& launch, AscendStream& stream, bool greatest) {
+  std::vector<SearchItem> of_parts;
+  std::vector<SearchItem> finals;
+  for (const LaunchItem& item : launch.items) {
+    const TensorSpec& x = *item.inputs[0].spec;
+    if (x.elements() == 0) continue;
+    const AxisSplit whole = SplitAtAxis(*launch.attributes, x);
+    SearchItem search =
+        WithShape({.x = AddressOf(item.inputs[0]),
+                   .indices = AddressOf(item.outputs[0]),
+                   .values = item.outputs.size() > 1 ? AddressOf(item.outputs[1]) : 0,
+                   .type = TypeOf(x.dtype).value(),
+                   .greatest = greatest,
+                   .index_bytes = ElementBytes(item.outputs[0].spec->dtype)},
+                  whole);
+    if (const AxisParts parts = PartsOf(whole, search.units); parts.cut()) {
+      const int64_t bytes = ElementBytes(x.dtype);
+      LINALGD_ASSIGN_OR_RETURN(const int64_t indices, stream.Scratch(8 * parts.result_count()));
+      LINALGD_ASSIGN_OR_RETURN(const int64_t values, stream.Scratch(bytes * parts.result_count()));
+      parts.ForEach([&](const AxisSplit& shape, int64_t element, int64_t result) {
+        of_parts.push_back(WithShape({.x = search.x + bytes * element,
+                                      .indices = indices + 8 * result,
+                                      .values = values + bytes * result,
+                                      .type = search.type,
+                                      .greatest = greatest,
+                                      .index_bytes = 8},
+                                     shape));
+      });
+      search = WithShape(search, parts.results());
+      search.x = values;
+      search.part_length = parts.length();
+      search.part_indices = indices;
+    }
+    finals.push_back(search);
+  }
+  Program program;
+  program.Add(of_parts);
+  program.Add(finals);
+  return stream.Run(program);
 }
 
 }  // namespace
 
-bool CanSearch(const Attributes& /*attributes*/, InputSpecs inputs) {
-  const int width = ElementBytes(inputs[0].dtype);
-  return width == 2 || width == 4;
+bool CanSearch(const Attributes& attributes, InputSpecs inputs) {
+  const TensorSpec& x = inputs[0];
+  return TypeOf(x.dtype) && (x.rank() == 0 || SplitAtAxis(attributes, x).inner < kMaxPitch);
 }
 
-absl::Status ArgMin(Launch& launch, AscendStream& stream) { return Search(launch, stream, 1); }
-absl::Status ArgMax(Launch& launch, AscendStream& stream) { return Search(launch, stream, -1); }
+absl::Status ArgMin(Launch& launch, AscendStream& stream) { return Search(launch, stream, false); }
+absl::Status ArgMax(Launch& launch, AscendStream& stream) { return Search(launch, stream, true); }
 
 }  // namespace linalgd::ascend

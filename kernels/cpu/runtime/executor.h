@@ -19,8 +19,6 @@ inline constexpr int64_t kTaskBytes = 512 << 10;
 // Multiply-adds in the smallest task worth handing to another thread.
 inline constexpr int64_t kMinTaskWork = 1 << 19;
 
-constexpr int64_t DivideUp(int64_t total, int64_t part) { return (total + part - 1) / part; }
-
 // What the executors of one launch share.
 struct LaunchState {
   bool IsWanted(const LaunchItem& item) const;

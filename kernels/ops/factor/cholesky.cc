@@ -73,6 +73,7 @@ std::vector<TestCase> Cases(DType dtype, bool thorough) {
     cases.push_back(Case(dtype, variant, thorough ? 270 : 9, variant < 2 ? -1 : NAN));
     if (thorough || variant < 2) cases.push_back(Case(dtype, variant, kThreeTiles));
   }
+  cases.push_back(Case(dtype, 0, 150));  // Two of an accelerator's panels.
   return cases;
 }
 

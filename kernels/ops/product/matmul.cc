@@ -91,6 +91,8 @@ std::vector<TestCase> Cases(DType dtype, bool thorough) {
     if (thorough || variant == 0) add(variant, 230, 170, 250);
   }
   add(0, 2, 0, 3);
+  // Subnormal factors and results, which a matrix unit might flush.
+  cases.push_back({{}, {Noise(dtype, {3, 5}, 1, 0x1p-130), Noise(dtype, {5, 2}, 2)}});
   return cases;
 }
 

@@ -75,6 +75,7 @@ std::vector<TestCase> Cases(DType dtype, bool thorough) {
   add({3, 70}, 1);
   add({2, 19, 3}, 1);
   add({1100}, 0);
+  add({4501}, 0);  // Long enough for an accelerator's cores to share it.
   add({2, 515}, 0);
   add({2, 0}, 1);
   if (!thorough) return cases;

@@ -99,6 +99,9 @@ std::vector<TestCase> Cases(DType dtype, bool thorough) {
   add(Awkward, {2, 9, 3}, 1, "uint32");
   add(Awkward, {5, 67}, 0, "int32");
   add(Ordinary, {131, 70 / ElementBytes(dtype) + 1}, 0);
+  // Long enough for an accelerator's cores to share one row, and one column.
+  add(Ordinary, {4507}, 0);
+  if (thorough) add(Awkward, {2, 4507, 3}, 1);
   // Long enough for two threads to share one row.
   if (thorough || dtype == DType::kInt64) add(Ordinary, {140'001}, 0);
   if (!thorough) return cases;

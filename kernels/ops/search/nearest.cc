@@ -160,7 +160,8 @@ std::vector<TestCase> Cases(DType dtype, bool thorough) {
   };
   add(2, 40, 5, 40);
   add(7, 41, 43, 3);  // Enough queries to rule points out, and several vectors of dimensions.
-  add(50, 30, 3, 2);  // More than a tile of them.
+  if (dtype == DType::kFloat32) add(5, 600, 9, 3);  // Enough points for an accelerator to rule out.
+  add(50, 30, 3, 2);                                // More than a tile of them.
   if (thorough || dtype == DType::kFloat32) add(32, 600, 70, 1);  // Enough points for two threads.
   if (thorough) add(30, 300, 270, 7);
   return cases;

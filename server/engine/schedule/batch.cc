@@ -36,16 +36,19 @@ absl::StatusOr<Buffer> Batch::Allocate(int64_t size) {
   return buffer;
 }
 
+std::optional<Buffer> Batch::FindCopy(const CopyKey& key) {
+  const auto found = new_copies_.find(key);
+  return found != new_copies_.end() ? found->second : cache_.Find(key);
+}
+
 absl::StatusOr<Buffer> Batch::PlaceInput(const Value& value, Stream& stream) {
   if (device_.traits().uses_host_memory) return value.host;
   if (value.resident) {
-    if (std::optional<Buffer> copy = cache_.Find(value.resident->id)) return *std::move(copy);
-    const auto uploaded = uploaded_residents_.find(value.resident->id);
-    if (uploaded != uploaded_residents_.end()) return uploaded->second;
+    if (std::optional<Buffer> copy = FindCopy({value.resident->id})) return *std::move(copy);
   }
   LINALGD_ASSIGN_OR_RETURN(Buffer buffer, Allocate(value.host.size()));
   stream.Upload(buffer.data(), value.host.data(), value.host.size());
-  if (value.resident) uploaded_residents_[value.resident->id] = buffer;
+  if (value.resident) KeepCopy({value.resident->id}, buffer);
   return buffer;
 }
 
@@ -93,7 +96,7 @@ absl::Status Batch::Place(Member& job, Stream& stream) {
 void Batch::LaunchStep(size_t step, size_t target, Stream& stream) {
   const PlannedStep& first = jobs_.front().plan->steps[step];
   Launch& launch =
-      launches_.emplace_back(Launch{first.op->info.name, &first.attributes, {}, target});
+      launches_.emplace_back(Launch{first.op->info.name, &first.attributes, {}, target, this});
   launch.items.reserve(jobs_.size());
   for (Member& job : jobs_) {
     // A device that has already run the last step can say whether this one is worth running.
@@ -103,8 +106,11 @@ void Batch::LaunchStep(size_t step, size_t target, Stream& stream) {
     const auto views = [&](const std::vector<size_t>& values) {
       std::vector<View> all;
       all.reserve(values.size());
-      for (const size_t i : values)
-        all.push_back({job.on_device[i].data(), &job.plan->values[i].spec});
+      for (const size_t i : values) {
+        const Value& value = job.plan->values[i];
+        all.push_back(
+            {job.on_device[i].data(), &value.spec, value.resident ? &value.resident->id : nullptr});
+      }
       return all;
     };
     const PlannedStep& own = job.plan->steps[step];
@@ -189,9 +195,9 @@ absl::StatusOr<StreamTimes> Batch::Run(std::span<const BatchJob> jobs,
   return times_;
 }
 
-void Batch::Cache(const std::string& id, const Buffer& buffer) {
-  if (!device_.traits().uses_host_memory && store_.Contains(id))
-    cache_.Insert(id, buffer, cache_generation_);
+void Batch::Cache(const CopyKey& key, const Buffer& buffer) {
+  if (!device_.traits().uses_host_memory && store_.Contains(key.id))
+    cache_.Insert(key, buffer, cache_generation_);
 }
 
 absl::StatusOr<std::vector<ResidentInfo>> Batch::Keep(const Member& job) {
@@ -209,14 +215,14 @@ absl::StatusOr<std::vector<ResidentInfo>> Batch::Keep(const Member& job) {
   LINALGD_RETURN_IF_ERROR(store_.Keep(residents));
   std::vector<ResidentInfo> kept;
   for (const size_t i : plan.keeps) {
-    Cache(ids[i], job.on_device[i]);
+    Cache({ids[i]}, job.on_device[i]);
     kept.push_back({.id = ids[i], .spec = plan.values[i].spec});
   }
   return kept;
 }
 
 absl::StatusOr<Result> Batch::Collect(size_t index) {
-  for (const auto& [id, buffer] : std::exchange(uploaded_residents_, {})) Cache(id, buffer);
+  for (const auto& [key, buffer] : std::exchange(new_copies_, {})) Cache(key, buffer);
   // The job's memory goes with it, not with the batch.
   const Member job = std::move(jobs_[index]);
   const Plan& plan = *job.plan;

@@ -37,7 +37,7 @@ struct AuditResult {
   Clock::duration time{};
 };
 
-class Batch {
+class Batch final : private Workspace {
  public:
   Batch(Device& device, DeviceCache& cache, Store& store)
       : device_(device), cache_(cache), store_(store) {}
@@ -68,7 +68,10 @@ class Batch {
     std::vector<Bytes> on_host;
   };
 
-  absl::StatusOr<Buffer> Allocate(int64_t size);
+  absl::StatusOr<Buffer> Allocate(int64_t size) override;
+  std::optional<Buffer> FindCopy(const CopyKey& key) override;
+  void KeepCopy(const CopyKey& key, const Buffer& buffer) override { new_copies_[key] = buffer; }
+
   absl::StatusOr<Buffer> PlaceInput(const Value& value, Stream& stream);
   absl::Status Place(Member& job, Stream& stream);
   void LaunchStep(size_t step, size_t target, Stream& stream);
@@ -76,7 +79,7 @@ class Batch {
   absl::Status Synchronize(Stream& stream);
   absl::Status AuditStep(size_t step, Stream& stream);
   absl::StatusOr<std::vector<ResidentInfo>> Keep(const Member& job);
-  void Cache(const std::string& id, const Buffer& buffer);
+  void Cache(const CopyKey& key, const Buffer& buffer);
 
   Device& device_;
   DeviceCache& cache_;
@@ -86,7 +89,7 @@ class Batch {
   StreamTimes times_;
   bool failed_audit_ = false;
   std::deque<Launch> launches_;
-  std::map<std::string, Buffer> uploaded_residents_;
+  std::map<CopyKey, Buffer> new_copies_;  // For the cache, once they are known to be right.
 };
 
 }  // namespace linalgd

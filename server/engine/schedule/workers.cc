@@ -58,7 +58,7 @@ DeviceSet Workers::AcceleratorsFor(const Plan& plan) const {
 
 bool Workers::Holds(int device, const Plan& plan) const {
   return std::ranges::all_of(plan.values, [&](const Value& value) {
-    return !value.resident || units_[device].cache.Contains(value.resident->id);
+    return !value.resident || units_[device].cache.Contains({value.resident->id});
   });
 }
 

@@ -2,30 +2,31 @@
 
 namespace linalgd {
 
-std::optional<Buffer> DeviceCache::Find(const std::string& id) {
+std::optional<Buffer> DeviceCache::Find(const CopyKey& key) {
   const std::lock_guard lock(mutex_);
-  const auto found = by_id_.find(id);
-  if (found == by_id_.end()) return std::nullopt;
+  const auto found = by_key_.find(key);
+  if (found == by_key_.end()) return std::nullopt;
   by_age_.splice(by_age_.end(), by_age_, found->second);
   return found->second->buffer;
 }
 
-bool DeviceCache::Contains(const std::string& id) const {
+bool DeviceCache::Contains(const CopyKey& key) const {
   const std::lock_guard lock(mutex_);
-  return by_id_.contains(id);
+  return by_key_.contains(key);
 }
 
-void DeviceCache::Insert(const std::string& id, Buffer buffer, int64_t generation) {
+void DeviceCache::Insert(const CopyKey& key, Buffer buffer, int64_t generation) {
   const std::lock_guard lock(mutex_);
-  if (generation != generation_ || buffer.size() > capacity_ || by_id_.contains(id)) return;
+  if (generation != generation_ || buffer.size() > capacity_ || by_key_.contains(key)) return;
   bytes_ += buffer.size();
   while (bytes_ > capacity_) Remove(by_age_.begin());
-  by_id_[id] = by_age_.insert(by_age_.end(), {id, std::move(buffer)});
+  by_key_[key] = by_age_.insert(by_age_.end(), {key, std::move(buffer)});
 }
 
 void DeviceCache::Erase(const std::string& id) {
   const std::lock_guard lock(mutex_);
-  if (const auto found = by_id_.find(id); found != by_id_.end()) Remove(found->second);
+  for (auto next = by_key_.lower_bound({id}); next != by_key_.end() && next->first.id == id;)
+    Remove((next++)->second);
 }
 
 bool DeviceCache::EvictOldest() {
@@ -48,7 +49,7 @@ int64_t DeviceCache::generation() const {
 
 void DeviceCache::Remove(std::list<Copy>::iterator copy) {
   bytes_ -= copy->buffer.size();
-  by_id_.erase(copy->id);
+  by_key_.erase(copy->key);
   by_age_.erase(copy);
 }
 

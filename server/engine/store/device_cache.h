@@ -4,10 +4,10 @@
 
 #include <cstdint>
 #include <list>
+#include <map>
 #include <mutex>
 #include <optional>
 #include <string>
-#include <unordered_map>
 
 #include "kernels/device.h"
 
@@ -17,19 +17,19 @@ class DeviceCache {
  public:
   explicit DeviceCache(int64_t capacity) : capacity_(capacity) {}
 
-  std::optional<Buffer> Find(const std::string& id);
-  bool Contains(const std::string& id) const;
+  std::optional<Buffer> Find(const CopyKey& key);
+  bool Contains(const CopyKey& key) const;
   // The buffer's contents must be complete: synchronise first.
   // It is dropped if the cache has been cleared since `generation`, when its batch began.
-  void Insert(const std::string& id, Buffer buffer, int64_t generation);
+  void Insert(const CopyKey& key, Buffer buffer, int64_t generation);
   int64_t generation() const;
-  void Erase(const std::string& id);
-  bool EvictOldest();  // False if the cache is empty.
+  void Erase(const std::string& id);  // In every layout.
+  bool EvictOldest();                 // False if the cache is empty.
   void Clear();
 
  private:
   struct Copy {
-    std::string id;
+    CopyKey key;
     Buffer buffer;
   };
 
@@ -38,7 +38,7 @@ class DeviceCache {
   const int64_t capacity_;
   mutable std::mutex mutex_;
   std::list<Copy> by_age_;
-  std::unordered_map<std::string, std::list<Copy>::iterator> by_id_;
+  std::map<CopyKey, std::list<Copy>::iterator> by_key_;
   int64_t bytes_ = 0;
   int64_t generation_ = 0;
 };

@@ -3,17 +3,30 @@
 #include <algorithm>
 #include <cstring>
 
-#include "tests/ascend/standin/standin.h"
-
 namespace linalgd::model {
 namespace {
 
+using standin::CoreKind;
+
 thread_local Core* current = nullptr;
 
-constexpr std::array kPipeNames = {"S", "V", "MTE2", "MTE3"};
+constexpr std::array kPipeNames = {"S", "V", "MTE2", "MTE3", "MTE1", "M", "FIX"};
 
-// A2/A3 have 192 KiB, of which PTO's own instructions use the top 8.
-uint32_t UsableBytes(Chip chip) { return (chip == Chip::kA5 ? 256 : 184) * 1024; }
+// The thread's buffers, made ready for another core.
+std::array<OnChipBuffer, kBuffers>& FreshBuffers(Chip chip, CoreKind kind) {
+  constexpr uint32_t kFragmentBytes = 512;
+  thread_local std::array<OnChipBuffer, kBuffers> buffers;
+  const bool a5 = chip == Chip::kA5;
+  const uint32_t vector_kib = kind == CoreKind::kVector ? 1024 : 0;
+  const uint32_t cube_kib = 1024 - vector_kib;
+  // A2/A3 have 192 KiB, of which PTO's own instructions use the top 8.
+  buffers[kUnified].Reset((a5 ? 256 : 184) * vector_kib, Core::kBlockBytes);
+  buffers[kL1].Reset(512 * cube_kib, kFragmentBytes);
+  buffers[kL0A].Reset(64 * cube_kib, kFragmentBytes);
+  buffers[kL0B].Reset(64 * cube_kib, kFragmentBytes);
+  buffers[kL0C].Reset((a5 ? 256 : 128) * cube_kib, 2 * kFragmentBytes);
+  return buffers;
+}
 
 [[noreturn]] void Hazard(Pipe pipe, Access access, uint32_t address, Pipe other) {
   Fault(std::string("pipe ") + kPipeNames.at(pipe) +
@@ -30,11 +43,12 @@ Sabotage& TheSabotage() {
   return sabotage;
 }
 
-Core::Core(Chip chip, uint32_t block)
+Core::Core(Chip chip, CoreKind kind, uint32_t block, standin::CoreCounters& counters)
     : chip_(chip),
+      kind_(kind),
       block_(block),
-      buffer_(UsableBytes(chip), std::byte{0xFF}),
-      history_(buffer_.size() / kBlockBytes) {
+      counters_(counters),
+      buffers_(FreshBuffers(chip, kind)) {
   current = this;
 }
 
@@ -42,13 +56,23 @@ Core::~Core() { current = nullptr; }
 
 Core& Core::Current() { return *current; }
 
-void Core::CheckPlacement(int64_t address, int64_t size) const {
-  Require(address % kBlockBytes == 0, "a tile's address is not a multiple of 32");
-  Require(address >= 0 && address + size <= std::ssize(buffer_),
-          "a tile does not fit the on-chip buffer");
+void Core::CheckPlacement(Buffer buffer, int64_t address, int64_t size) const {
+  Require(address % buffers_[buffer].granule() == 0,
+          "a tile's address is not a multiple of 32, or on a cube core of a fragment");
+  Require(address >= 0 && address + size <= buffers_[buffer].size(),
+          "a tile does not fit its on-chip buffer");
+}
+
+bool Core::Has(Pipe pipe) const {
+  return pipe == kScalar || pipe == kLoad ||
+         (kind_ == CoreKind::kVector ? pipe == kVector || pipe == kStore
+                                     : pipe == kMove || pipe == kCube || pipe == kFix);
 }
 
 void Core::Issue(Pipe pipe) {
+  Require(pipe != kVector || chip_ == Chip::kA5 || !(modes_.mask_counts || modes_.mask_is_partial),
+          "the vector mask may still be an earlier kernel's");
+  ++(pipe == kScalar ? counters_.scalar_accesses : counters_.instructions);
   // The scalar pipe runs in order, and so does A5's vector pipe. The others overlap instructions.
   if (pipe == kScalar || (pipe == kVector && chip_ == Chip::kA5)) known_[pipe][pipe] = now_[pipe];
   pipe_ = pipe;
@@ -59,25 +83,29 @@ bool Core::HasFinished(Pipe pipe, uint32_t time) const {
   return time <= known_[pipe_][pipe] || (pipe == pipe_ && time == now_[pipe]);
 }
 
-std::byte* Core::Touch(Access access, uint32_t address, uint32_t size) {
-  for (uint32_t block = address / kBlockBytes; block * kBlockBytes < address + size; ++block) {
-    History& history = history_[block];
+std::byte* Core::Touch(Access access, Buffer buffer, uint32_t address, uint32_t size) {
+  for (History& history : buffers_[buffer].HistoryOf(address, size)) {
     if (!HasFinished(history.writer, history.written))
       Hazard(pipe_, access, address, history.writer);
     if (access == Access::kRead) {
       history.read[pipe_] = now_[pipe_];
       continue;
     }
-    for (const Pipe reader : {kScalar, kVector, kStore}) {
+    // One pipe alone reads each of a cube core's buffers.
+    constexpr std::array<std::array<Pipe, 3>, kBuffers> kReaders = {
+        {{kScalar, kVector, kStore}, {kMove}, {kCube}, {kCube}, {kFix}}};
+    for (const Pipe reader : kReaders[buffer]) {
       if (!HasFinished(reader, history.read[reader])) Hazard(pipe_, access, address, reader);
     }
     history.writer = pipe_;
     history.written = now_[pipe_];
   }
-  return &buffer_[address];
+  return buffers_[buffer].data() + address;
 }
 
-std::byte* Core::TouchGlobal(const void* device, int64_t size) {
+std::byte* Core::TouchGlobal(Access access, const void* device, int64_t size, int64_t moved) {
+  (access == Access::kRead ? counters_.loads[standin::AllocationSize(device)]
+                           : counters_.stored_bytes) += moved;
   const auto begin = reinterpret_cast<uintptr_t>(device);
   std::erase_if(stores_, [&](const GlobalStore& store) {
     return store.time <= std::min(known_[kLoad][kStore], known_[kStore][kStore]);
@@ -91,7 +119,7 @@ std::byte* Core::TouchGlobal(const void* device, int64_t size) {
 }
 
 Core::Flag& Core::FlagFor(Pipe from, Pipe to, int event) {
-  Require(from != to && from != kAllPipes && to != kAllPipes, "a flag must join two pipes");
+  Require(from != to && Has(from) && Has(to), "a flag must join two of this core's pipes");
   Require(event >= 1 && event <= 5, "event 0 is PTO's own, and 6 and 7 are reserved");
   return flags_[from][to][event];
 }
@@ -130,6 +158,17 @@ void Core::Finish() const {
   for (const auto& from : flags_) {
     for (const auto& to : from)
       Require(std::ranges::none_of(to, &Flag::set), "a flag is still set when the kernel ends");
+  }
+}
+
+void MultiplyAdd(float* __restrict sums, const float* left, const float* right, int m, int k,
+                 int n) {
+  for (int row = 0; row < m; ++row) {
+    for (int j = 0; j < k; ++j) {
+      const float factor = left[row * k + j];
+      for (int column = 0; column < n; ++column)
+        sums[row * n + column] += factor * right[j * n + column];
+    }
   }
 }
 

@@ -1,5 +1,6 @@
 // Device and pinned memory, and copies between them.
 
+#include <algorithm>
 #include <cstring>
 
 #include "tests/ascend/standin/call.h"
@@ -11,6 +12,13 @@ constexpr int kPoison = 0xFF;  // A NaN in every float type.
 constexpr size_t kAlignment = 64;
 constexpr int kHost = -1;
 
+// Copies take pinned memory from its start, and spoiling all of it would be most of a test's time.
+void Poison(Block& block) {
+  constexpr int64_t kPinnedBytes = 256 << 10;
+  std::memset(block.storage.get(), kPoison,
+              block.card == kHost ? std::min(block.size, kPinnedBytes) : block.size);
+}
+
 int Allocate(const Call& call, int card, size_t size, void** address) {
   if (call.status() != kOk) return call.status();
   if (size == 0) return call.Refuse("the size is 0");
@@ -21,7 +29,7 @@ int Allocate(const Call& call, int card, size_t size, void** address) {
   auto block = std::make_shared<Block>(Block{.size = bytes, .card = card});
   block->storage.reset(static_cast<std::byte*>(
       std::aligned_alloc(kAlignment, (size + kAlignment - 1) / kAlignment * kAlignment)));
-  std::memset(block->storage.get(), kPoison, size);
+  Poison(*block);
   *address = block->storage.get();
   if (card != kHost) {
     machine.cards[card].allocated += bytes;
@@ -41,7 +49,7 @@ int Free(const Call& call, bool on_host, const void* address) {
   Block& block = *found->second;
   if (block.users > 0) return call.Refuse("a queued copy still uses the block");
   if (!on_host) call.machine.cards[block.card].allocated -= block.size;
-  std::memset(block.storage.get(), kPoison, block.size);
+  Poison(block);
   call.machine.blocks.erase(found);
   return kOk;
 }

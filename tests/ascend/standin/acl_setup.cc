@@ -12,8 +12,6 @@
 namespace linalgd::standin {
 namespace {
 
-constexpr int64_t kVectorCores = 6;
-
 std::string Setting(const std::string& name, const char* otherwise) {
   const char* value = std::getenv(("ACL_STANDIN_" + name).c_str());
   return value != nullptr ? value : otherwise;
@@ -22,6 +20,8 @@ std::string Setting(const std::string& name, const char* otherwise) {
 void Configure(Machine& machine) {
   machine.cards.assign(std::stoul(Setting("DEVICES", "2")), {});
   machine.chip = Setting("CHIP", "Ascend910B4");
+  machine.cube_cores = std::stoll(Setting("CORES", "3"));
+  machine.can_abort = Setting("NO_ABORT", "").empty();
   machine.card_bytes = std::stoll(Setting("MEMORY", "1073741824"));
   machine.delay = std::chrono::microseconds(std::stoll(Setting("DELAY_US", "0")));
   machine.trace = Setting("TRACE", "").empty()
@@ -78,6 +78,7 @@ int aclFinalize() {
     if (count > 0) machine.Violation(kOk, "leak: " + std::to_string(count) + what);
     leaks += count;
   }
+  if (!Setting("COUNTERS", "").empty()) std::cerr << ToString(machine.last_batch);
   if (!Setting("REPORT", "").empty())
     std::cerr << "ACL stand-in: " << violations << " violations, " << leaks << " leaks\n";
   if (machine.trace) std::ofstream(Setting("TRACE", "")) << *machine.trace;
@@ -124,8 +125,9 @@ int aclrtResetDevice(int32_t card) {
 int aclrtGetDeviceInfo(uint32_t card, int attribute, int64_t* value) {
   const Call call("aclrtGetDeviceInfo", Needs::kRuntime);
   if (const int status = CheckCard(call, card); status != kOk) return status;
-  if (attribute != 201) return call.Refuse("only the number of vector cores is known");
-  *value = kVectorCores;
+  if (attribute != 102 && attribute != 201)
+    return call.Refuse("only the numbers of cores are known");
+  *value = call.machine.cube_cores * (attribute == 201 ? 2 : 1);
   return kOk;
 }
 

@@ -6,8 +6,8 @@
 
 namespace linalgd::standin {
 
-void Launch(void* handle, uint32_t blocks, bool built_for_a5,
-            std::function<void(uint32_t)> kernel) {
+void Launch(void* handle, CoreKind kind, uint32_t blocks, bool built_for_a5,
+            std::function<void(uint32_t, CoreCounters&)> kernel) {
   Call call("a launch", Needs::kLiveCard);
   Stream* stream = call.OwnStream(handle);
   if (stream == nullptr) return;
@@ -17,11 +17,12 @@ void Launch(void* handle, uint32_t blocks, bool built_for_a5,
     call.Refuse("the kernel was built for another chip");
   } else {
     // Backwards, since no block may count on an earlier one.
-    call.Queue(*stream, {"kernel",
-                         [blocks, kernel = std::move(kernel)] {
-                           for (uint32_t block = blocks; block-- > 0;) kernel(block);
-                         },
-                         {}});
+    const auto run = [stream, kind, blocks, kernel = std::move(kernel)] {
+      ++stream->counters.launches;
+      for (uint32_t block = blocks; block-- > 0;)
+        kernel(block, stream->counters.cores[{kind, block}]);
+    };
+    call.Queue(*stream, {"kernel", run, {}});
   }
 }
 
@@ -62,6 +63,7 @@ int aclrtSynchronizeStreamWithTimeout(void* handle, int32_t milliseconds) {
                                [&] { return stream->tasks.empty() || stream->context->hung; });
   if (!ended || stream->context->hung) return call.Fail(kStreamTimeout);
   if (call.machine.cards[stream->context->card].dead) return call.Fail(kHeartbeatLost);
+  if (stream->counters.launches > 0) call.machine.last_batch = std::exchange(stream->counters, {});
   const int error = stream->context->stopped_by != kOk ? stream->context->stopped_by
                                                        : std::exchange(stream->error, kOk);
   return error == kOk ? kOk : call.Fail(error);
@@ -71,6 +73,7 @@ int aclrtStreamAbort(void* handle) {
   Call call("aclrtStreamAbort", Needs::kAnyCard);
   Stream* stream = call.OwnStream(handle);
   if (stream == nullptr) return call.status();
+  if (!call.machine.can_abort) return call.Fail(kUnsupported);
   call.machine.DropTasks(*stream);
   stream->changed.wait(call.lock, [&] { return stream->tasks.empty(); });
   return kOk;

@@ -18,6 +18,20 @@ bool Covers(uintptr_t base, const Block& block, const void* address, int64_t siz
   return begin >= base && begin - base + size <= static_cast<uintptr_t>(block.size);
 }
 
+const auto& Touch(const void* device, int64_t size) {
+  for (auto known = touched.rbegin(); known != touched.rend(); ++known) {
+    if (Covers(known->first, *known->second, device, size)) return *known;
+  }
+  Machine& machine = Machine::Get();
+  const std::lock_guard lock(machine.mutex);
+  const std::shared_ptr<Block> block = machine.Find(device, size);
+  if (block == nullptr || block->card != running_card) {
+    throw KernelFault("a kernel reached outside its card's live allocations");
+  }
+  const auto next = machine.blocks.upper_bound(reinterpret_cast<uintptr_t>(device));
+  return touched.emplace_back(std::prev(next)->first, block);
+}
+
 int64_t Microseconds(Time time) { return time.time_since_epoch() / std::chrono::microseconds(1); }
 
 }  // namespace
@@ -97,20 +111,16 @@ void Machine::RunStream(Stream& stream) {
 }
 
 std::byte* Resolve(const void* device, int64_t size) {
-  const auto address = reinterpret_cast<uintptr_t>(device);
-  for (auto known = touched.rbegin(); known != touched.rend(); ++known) {
-    if (Covers(known->first, *known->second, device, size))
-      return known->second->storage.get() + (address - known->first);
-  }
+  const auto& [base, block] = Touch(device, size);
+  return block->storage.get() + (reinterpret_cast<uintptr_t>(device) - base);
+}
+
+int64_t AllocationSize(const void* device) { return Touch(device, 1).second->size; }
+
+Counters LastBatch() {
   Machine& machine = Machine::Get();
   const std::lock_guard lock(machine.mutex);
-  const std::shared_ptr<Block> block = machine.Find(device, size);
-  if (block == nullptr || block->card != running_card) {
-    throw KernelFault("a kernel reached outside its card's live allocations");
-  }
-  const uintptr_t base = std::prev(machine.blocks.upper_bound(address))->first;
-  touched.emplace_back(base, block);
-  return block->storage.get() + (address - base);
+  return machine.last_batch;
 }
 
 void Inject(Fault fault, int64_t call) {

@@ -27,6 +27,7 @@ enum Status : int {
   kBadDevice = 107001,
   kNoContext = 107002,
   kOtherContext = 107003,
+  kUnsupported = 207000,
   kOutOfMemory = 207001,
   kInternalError = 507000,
   kHeartbeatLost = 507010,
@@ -75,6 +76,7 @@ struct Stream {
   bool busy = false;
   bool closing = false;
   int error = kOk;
+  Counters counters;  // Its thread's, while it has tasks.
   std::condition_variable changed;
   std::thread thread;
 };
@@ -94,6 +96,8 @@ struct Machine {
   std::mutex mutex;
   bool initialized = false;
   std::string chip;
+  int64_t cube_cores = 0;
+  bool can_abort = true;
   int64_t card_bytes = 0;
   std::chrono::microseconds delay{};
   std::vector<Card> cards;
@@ -108,6 +112,7 @@ struct Machine {
   int64_t calls_until_fault = 0;
   std::vector<std::string> violations;
   std::optional<std::string> trace;
+  Counters last_batch;
 };
 
 }  // namespace linalgd::standin

@@ -1,8 +1,10 @@
-// The PTO instructions that our kernels use, with the hardware's limits on types and shapes and its
-// treatment of NaN, zeros and subnormals. What the manuals leave open is a fault.
+// The PTO instructions of the vector pipe that our kernels use, with the hardware's limits on types
+// and shapes. What the manuals leave open is a fault, or gives an answer that is no use.
 #pragma once
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <cmath>
 #include <cstring>
 #include <functional>
@@ -54,14 +56,15 @@ T Narrow(Wide value) {
 template <typename T>
 using Wide = std::conditional_t<std::is_integral_v<T>, int64_t, T>;
 
-// NaN wins, and -0 is below +0.
+// A NaN, or a zero of either sign, wins or loses by its place alone.
 template <typename T>
 T Least(T a, T b) {
-  if constexpr (std::is_floating_point_v<T>) {
-    if (a == b) return std::signbit(a) ? a : b;
-    if (std::isnan(b)) return b;
-  }
   return b < a ? b : a;
+}
+
+template <typename T>
+T Greatest(T a, T b) {
+  return b > a ? b : a;
 }
 
 inline float Flush(float value) {
@@ -131,46 +134,31 @@ void ReduceRows(Out& out, TileT& in, TileT& scratch, Operation operation) {
   }
 }
 
-// Returns where the host keeps the first row, after the checks that loads and stores share.
-template <typename TileT, typename Global>
-std::byte* IssueTransfer(linalgd::model::Pipe pipe, const TileT& tile, const Global& global) {
-  constexpr auto kWidth = static_cast<int64_t>(sizeof(typename TileT::DType));
-  const auto [rows, columns] = global.shape;
-  Require(TileT::isRowMajor && rows == tile.GetValidRow() && columns == tile.GetValidCol(),
-          "a transfer's shapes differ");
-  Require(rows >= 1 && rows <= 4095 && columns >= 1, "a transfer takes 1 to 4095 rows, none empty");
-  Require(global.stride.pitch >= columns && global.stride.pitch < (int64_t{1} << 31) &&
-              global.stride.pitch * kWidth < (int64_t{1} << 32),
-          "a transfer's pitch is out of range");
-  Require(reinterpret_cast<uintptr_t>(global.data) % kWidth == 0,
-          "a device address is not aligned to its element");
-  Core::Current().Issue(pipe);
-  return Core::Current().TouchGlobal(global.data,
-                                     ((rows - 1) * global.stride.pitch + columns) * kWidth);
+template <typename Out, typename TileT, typename Operation>
+void ReduceColumns(Out& out, TileT& in, Operation operation) {
+  Require(out.GetValidCol() == in.GetValidCol(), "a reduction's shapes differ");
+  IssueVector(in);
+  auto* result = out.Row(Access::kWrite, 0);
+  for (unsigned r = 0; r < in.GetValidRow(); ++r) {
+    const auto* row = in.Row(Access::kRead, r);
+    for (unsigned c = 0; c < in.GetValidCol(); ++c)
+      result[c] = r == 0 ? row[c] : operation(result[c], row[c]);
+  }
+}
+
+template <typename TileT>
+void Spoil(TileT& scratch) {
+  for (unsigned r = 0; r < scratch.GetValidRow(); ++r)
+    std::fill_n(scratch.Row(Access::kWrite, r), scratch.GetValidCol(), NAN);
+}
+
+template <typename TileT>
+void CountMultiplies(const TileT& tile) {
+  if constexpr (std::is_same_v<typename TileT::DType, float>)
+    Core::Current().counters().multiply_adds += tile.GetValidRow() * tile.GetValidCol();
 }
 
 }  // namespace detail
-
-// The rest of each row's last block becomes garbage.
-template <typename TileT, typename Global>
-void TLOAD(TileT& tile, Global& global) {
-  const std::byte* from = detail::IssueTransfer(linalgd::model::kLoad, tile, global);
-  const size_t bytes = tile.GetValidCol() * sizeof(*global.data);
-  for (unsigned r = 0; r < tile.GetValidRow(); ++r) {
-    auto* row = reinterpret_cast<std::byte*>(tile.Row(detail::Access::kWrite, r));
-    std::memcpy(row, from + r * global.stride.pitch * sizeof(*global.data), bytes);
-    std::memset(row + bytes, 0xFF, -bytes % detail::Core::kBlockBytes);
-  }
-}
-
-template <typename TileT, typename Global>
-void TSTORE(Global& global, TileT& tile) {
-  std::byte* to = detail::IssueTransfer(linalgd::model::kStore, tile, global);
-  for (unsigned r = 0; r < tile.GetValidRow(); ++r) {
-    std::memcpy(to + r * global.stride.pitch * sizeof(*global.data),
-                tile.Row(detail::Access::kRead, r), tile.GetValidCol() * sizeof(*global.data));
-  }
-}
 
 template <typename TileT>
 void TADD(TileT& out, TileT& a, TileT& b) {
@@ -184,6 +172,7 @@ void TSUB(TileT& out, TileT& a, TileT& b) {
 
 template <typename TileT>
 void TMUL(TileT& out, TileT& a, TileT& b) {
+  detail::CountMultiplies(out);
   detail::Wrapping(out, a, b, std::multiplies<>());
 }
 
@@ -194,7 +183,7 @@ void TMIN(TileT& out, TileT& a, TileT& b) {
 
 template <typename TileT>
 void TMAX(TileT& out, TileT& a, TileT& b) {
-  detail::Arithmetic(out, a, b, [](auto x, auto y) { return -detail::Least(-x, -y); });
+  detail::Arithmetic(out, a, b, [](auto x, auto y) { return detail::Greatest(x, y); });
 }
 
 template <typename TileT>
@@ -221,6 +210,21 @@ void TDIV(TileT& out, TileT& a, TileT& b) {
   }
 }
 
+// It flushes subnormals, and two results in three are a unit off.
+template <typename TileT>
+void TSQRT(TileT& out, TileT& a) {
+  detail::Arithmetic(out, a, a, [](float x, float) {
+    const float root = std::sqrt(detail::Flush(x));
+    const uint32_t way = std::bit_cast<uint32_t>(x) % 3;
+    return way == 0 || !std::isnormal(root) ? root : std::nextafter(root, way == 1 ? 0 : INFINITY);
+  });
+}
+
+template <typename TileT>
+void TABS(TileT& out, TileT& a) {
+  detail::Arithmetic(out, a, a, [](float x, float) { return std::abs(x); });
+}
+
 template <typename TileT>
 void TADDS(TileT& out, TileT& a, typename TileT::DType scalar) {
   detail::Arithmetic(out, a, a, [=](auto x, auto) { return x + scalar; });
@@ -240,13 +244,14 @@ void TMINS(TileT& out, TileT& a, typename TileT::DType scalar) {
 template <typename TileT>
 void TMAXS(TileT& out, TileT& a, typename TileT::DType scalar) {
   detail::Arithmetic(out, a, a,
-                     [=](auto x, auto) { return -detail::Least<decltype(x)>(-x, -scalar); });
+                     [=](auto x, auto) { return detail::Greatest<decltype(x)>(x, scalar); });
 }
 
 template <typename TileT>
 void TAXPY(TileT& out, TileT& a, typename TileT::DType scalar) {
   detail::Require(std::is_same_v<typename TileT::DType, float>,
                   "this chip lacks the instruction for that element type");
+  detail::CountMultiplies(out);
   detail::Arithmetic(out, out, a, [=](auto sum, auto x) { return sum + x * scalar; });
 }
 
@@ -304,13 +309,27 @@ void TROWEXPANDSUB(TileT& out, TileT& a, PerRow& values) {
 
 template <typename Out, typename TileT>
 void TCOLMIN(Out& out, TileT& in) {
-  detail::Require(out.GetValidCol() == in.GetValidCol(), "a reduction's shapes differ");
+  detail::ReduceColumns(out, in, detail::Least<float>);
+}
+
+template <typename Out, typename TileT>
+void TCOLSUM(Out& out, TileT& in, TileT& scratch, bool /*isBinary*/) {
+  detail::ReduceColumns(out, in, std::plus<>());
+  detail::Spoil(scratch);
+}
+
+template <typename Out, typename In>
+void TTRANS(Out& out, In& in, Out& scratch) {
+  static_assert(Out::Cols % 16 == 0, "otherwise A2/A3 transpose on the scalar pipe");
+  detail::Require(out.GetValidRow() == in.GetValidCol() && out.GetValidCol() == in.GetValidRow(),
+                  "a transpose's shapes differ");
   detail::IssueVector(in);
-  auto* least = out.Row(detail::Access::kWrite, 0);
-  for (unsigned r = 0; r < in.GetValidRow(); ++r) {
-    const auto* row = in.Row(detail::Access::kRead, r);
-    for (unsigned c = 0; c < in.GetValidCol(); ++c)
-      least[c] = r == 0 ? row[c] : detail::Least(least[c], row[c]);
+  detail::Spoil(scratch);
+  std::array<const typename In::DType*, In::Rows> rows{};
+  for (unsigned r = 0; r < in.GetValidRow(); ++r) rows[r] = in.Row(detail::Access::kRead, r);
+  for (unsigned c = 0; c < in.GetValidCol(); ++c) {
+    auto* line = out.Row(detail::Access::kWrite, c);
+    for (unsigned r = 0; r < in.GetValidRow(); ++r) line[r] = rows[r][c];
   }
 }
 
