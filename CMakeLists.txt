@@ -31,6 +31,8 @@ add_compile_options(-fPIC -fno-semantic-interposition $<$<BOOL:${LINALGD_WERROR}
 if(LINALGD_SANITIZE)
   add_compile_options(-fsanitize=${LINALGD_SANITIZE} -fno-sanitize-recover=all
     -fno-omit-frame-pointer)
+  # Instrumented code makes GCC suspect the unused alternatives of a variant.
+  add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
   add_link_options(-fsanitize=${LINALGD_SANITIZE})
 endif()
 

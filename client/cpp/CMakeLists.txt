@@ -20,7 +20,3 @@ install(TARGETS linalgd_client EXPORT linalgd)
 install(EXPORT linalgd NAMESPACE linalgd:: FILE linalgdConfig.cmake DESTINATION ${package_dir})
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/linalgdConfigVersion.cmake DESTINATION ${package_dir})
 install(DIRECTORY include/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-if(LINALGD_SANITIZE)  # Instrumented code makes GCC suspect the unused alternatives of a variant.
-  set_source_files_properties(lowering.cc PROPERTIES COMPILE_OPTIONS
-    $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
-endif()

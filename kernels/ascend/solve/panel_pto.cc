@@ -10,13 +10,16 @@ namespace linalgd::ascend {
 namespace {
 
 constexpr int kStripColumns = 32;  // Of the triangle. One strip loads while the last is applied.
+constexpr int kVector = 64;        // The floats that the vector pipe takes at once.
 constexpr uint32_t kRowBytes = kMaxPanel * sizeof(float);
 
 // The on-chip buffer.
 constexpr uint32_t kResiduals = kOwnBytes;
 constexpr uint32_t kUnknowns = kResiduals + kMaxGroup * kRowBytes;
 constexpr uint32_t kStrips = kUnknowns + kMaxGroup * kRowBytes;
-static_assert(kStrips + (2 * kStripColumns + 1) * kRowBytes <= kOnChipBytes);
+// A strip's tile starts part of the way along its first row, so it needs one more.
+constexpr uint32_t kStripBytes = (kStripColumns + 1) * kRowBytes;
+static_assert(kStrips + 2 * kStripBytes <= kOnChipBytes);
 
 using Row = Grid<float, 1, kMaxPanel>;
 using Group = Grid<float, kMaxGroup, kMaxPanel>;
@@ -64,7 +67,7 @@ class PanelSolver {
     int buffer;
 
     AICORE uint32_t Address(int64_t column, int64_t row) const {
-      return kStrips + (buffer * kStripColumns + column) * kRowBytes + 4 * (row - first_row);
+      return kStrips + buffer * kStripBytes + column * kRowBytes + 4 * row;
     }
   };
 
@@ -88,8 +91,8 @@ class PanelSolver {
   AICORE void Eliminate(const Strip& strip, int64_t column) {
     const int64_t j = strip.first_column + column;
     const bool divides = item_.unit_diagonal == 0;
-    auto whole = TileAt<Row>(strip.Address(column, strip.first_row), 1, strip.rows);
-    const float pivot = divides ? whole.GetValue(j - strip.first_row) : 1;
+    auto whole = TileAt<Row>(strip.Address(column, 0), 1, item_.size);
+    const float pivot = divides ? whole.GetValue(j) : 1;
     if (pivot == 0 && (zero_pivot_ < 0 || j < zero_pivot_)) zero_pivot_ = j;
 
     auto residuals = TileAt<Group>(kResiduals, count_, item_.size);
@@ -101,9 +104,10 @@ class PanelSolver {
       unknowns.SetValue(r * kMaxPanel + j, solved[r]);
     }
 
-    // A tile starts on 32 bytes, so this may spoil a few residuals that have been used already.
-    const int64_t begin = item_.forward != 0 ? (j + 1) / 8 * 8 : 0;
-    const int64_t length = (item_.forward != 0 ? item_.size : j) - begin;
+    // A part of a vector would cost a second instruction and two changes of mask. Whole ones spoil
+    // only residuals that have been used already, or that lie past the block.
+    const int64_t begin = item_.forward != 0 ? (j + 1) / kVector * kVector : 0;
+    const int64_t length = DivideUp(item_.forward != 0 ? item_.size : j, kVector) * kVector - begin;
     if (length == 0) return;
     auto entries = TileAt<Row>(strip.Address(column, begin), 1, length);
     HAND_OVER(PIPE_S, PIPE_V);

@@ -215,8 +215,10 @@ std::vector<TestCase> SolveCases(DType dtype, bool thorough) {
     add_random(variant, 549, {1, 5, 32});
     for (int64_t n = 1; thorough && n <= 70; ++n) add_random(variant, n, {1, 1 + n % 35});
   }
-  // Long enough for the paths that accelerators keep for long lines, as columns and as rows.
+  // Two of an accelerator's panels, in each direction, and with subnormal updates between them.
   for (const int variant : {0, 2}) add_random(variant, 260, {1});
+  cases.push_back(
+      {VariantAttributes(1), {RandomTriangle(dtype, 1, 260), Noise(dtype, {260, 2}, 1, 0x1p-127)}});
   // Past the longest panel of any back end. With a unit diagonal, one matrix serves every variant.
   constexpr int64_t kLong = 2100;
   const Tensor a = Noise(dtype, {kLong * (kLong + 1) / 2}, 1, 1.0 / kLong);
