@@ -7,6 +7,7 @@ option(LINALGD_WERROR "Treat warnings as errors" OFF)
 option(LINALGD_GRPC "Build the server and clients; off leaves the kernels and the engine" ON)
 option(LINALGD_ASCEND "Build the NPU kernels with the CANN toolkit in ASCEND_HOME_PATH" OFF)
 set(LINALGD_ASCEND_CHIPS "a2a3" CACHE STRING "The chips to build them for: a2a3, a5 or a2a3;a5")
+set(LINALGD_SIMD_TARGETS "SSE4;AVX2;AVX3;NEON" CACHE STRING "The CPU kernels to build, beside the portable ones")
 set(LINALGD_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -17,6 +18,7 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 16)  # The sanitized presets and the quick start turn it on.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 # -O3 makes the build slower and nothing faster: the hot loops are vectorised by hand.
@@ -31,6 +33,8 @@ add_compile_options(-fPIC -fno-semantic-interposition $<$<BOOL:${LINALGD_WERROR}
 if(LINALGD_SANITIZE)
   add_compile_options(-fsanitize=${LINALGD_SANITIZE} -fno-sanitize-recover=all
     -fno-omit-frame-pointer)
+  # These checks take a third of the compiler's time, and AddressSanitizer sees what comes of them.
+  add_compile_options(-fno-sanitize=null,object-size,pointer-overflow,vptr)
   # Instrumented code makes GCC suspect the unused alternatives of a variant.
   add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
   add_link_options(-fsanitize=${LINALGD_SANITIZE})

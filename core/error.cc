@@ -13,7 +13,7 @@ struct ReasonRow {
 using enum Code;
 
 // In the order of the enum.
-constexpr auto kRows = std::to_array<ReasonRow>({
+constexpr auto kReasonRows = std::to_array<ReasonRow>({
     {"BAD_REQUEST", kInvalidArgument},
     {"BAD_SHAPE", kInvalidArgument},
     {"BAD_DTYPE", kInvalidArgument},
@@ -36,21 +36,21 @@ constexpr auto kRows = std::to_array<ReasonRow>({
     {"INTERNAL", kInternal},
     {"UNREACHABLE", kUnavailable},
 });
-static_assert(kRows.size() == static_cast<size_t>(Reason::kUnreachable) + 1);
+static_assert(kReasonRows.size() == static_cast<size_t>(Reason::kUnreachable) + 1);
 
 }  // namespace
 
 std::vector<Reason> ServerReasons() {
   std::vector<Reason> reasons;
-  for (size_t i = 0; i < kRows.size(); ++i) {
+  for (size_t i = 0; i < kReasonRows.size(); ++i) {
     const auto reason = static_cast<Reason>(i);
     if (reason != Reason::kUnreachable) reasons.push_back(reason);
   }
   return reasons;
 }
 
-const char* Name(Reason reason) { return kRows.at(static_cast<size_t>(reason)).name; }
-Code CodeOf(Reason reason) { return kRows.at(static_cast<size_t>(reason)).code; }
+const char* Name(Reason reason) { return kReasonRows.at(static_cast<size_t>(reason)).name; }
+Code CodeOf(Reason reason) { return kReasonRows.at(static_cast<size_t>(reason)).code; }
 
 const char* Name(Code code) {
   switch (code) {
@@ -81,8 +81,8 @@ const char* Name(Code code) {
 }
 
 std::optional<Reason> ParseReason(std::string_view name) {
-  for (size_t i = 0; i < kRows.size(); ++i) {
-    if (name == kRows[i].name) return static_cast<Reason>(i);
+  for (size_t i = 0; i < kReasonRows.size(); ++i) {
+    if (name == kReasonRows[i].name) return static_cast<Reason>(i);
   }
   return std::nullopt;
 }

@@ -11,10 +11,8 @@ linalgd_precompile(linalgd_ops base)
 # have fixed-size vectors, which the kernels rely on.
 add_library(linalgd_highway INTERFACE)
 target_link_libraries(linalgd_highway INTERFACE hwy::hwy)
-set(simd_targets "HWY_SCALAR|HWY_EMU128|HWY_AVX2|HWY_NEON")
-if(NOT LINALGD_SANITIZE)  # Sanitizers get the narrowest target and a wide one, to save time.
-  string(APPEND simd_targets "|HWY_SSE4|HWY_AVX3")
-endif()
+list(JOIN LINALGD_SIMD_TARGETS "|HWY_" simd_targets)
+set(simd_targets "HWY_SCALAR|HWY_EMU128|HWY_${simd_targets}")
 target_compile_definitions(linalgd_highway INTERFACE "HWY_DISABLED_TARGETS=(~(${simd_targets}))")
 
 add_library(linalgd_cpu STATIC
@@ -35,6 +33,9 @@ set_source_files_properties(cpu/cast/widening.cc cpu/elementwise/loops.cc cpu/mo
 # Kernels read floats as integers of the same width.
 target_compile_options(linalgd_cpu PRIVATE -fno-strict-aliasing)
 linalgd_precompile(linalgd_cpu base)
+
+# These files use the same names in their unnamed namespaces, so a unity build leaves them apart.
+set_target_properties(linalgd_ops linalgd_cpu PROPERTIES UNITY_BUILD OFF)
 
 add_library(linalgd_common STATIC common/memory_pool.cc)
 target_link_libraries(linalgd_common PUBLIC linalgd_core)

@@ -15,6 +15,8 @@ target_link_libraries(linalgd_monitoring PUBLIC linalgd_engine
   PRIVATE httplib::httplib nlohmann_json::nlohmann_json prometheus-cpp::core spdlog::spdlog)
 target_compile_definitions(linalgd_monitoring PUBLIC LINALGD_VERSION="${PROJECT_VERSION}")
 linalgd_precompile(linalgd_monitoring base)
+# Each file has a library of its own, so a unity build would share nothing.
+set_target_properties(linalgd_monitoring PROPERTIES UNITY_BUILD OFF)
 
 add_library(linalgd_rpc STATIC
   rpc/call.cc rpc/health.cc rpc/listener.cc rpc/parsing.cc rpc/poller.cc rpc/raw_server.cc

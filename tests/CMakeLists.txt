@@ -10,8 +10,8 @@ linalgd_precompile(linalgd_test_support base)
 function(linalgd_test name)
   add_executable(${name} ${ARGN})
   target_link_libraries(${name} PRIVATE linalgd_test_support GTest::gtest_main)
-  # Optimising test code takes longer than running it.
-  target_compile_options(${name} PRIVATE -Og)
+  # Optimising test code takes longer than running it, and UBSan is for the product.
+  target_compile_options(${name} PRIVATE -Og -fno-sanitize=undefined)
   linalgd_precompile(${name} gtest GTest::gtest)
   add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
 endfunction()

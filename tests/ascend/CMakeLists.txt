@@ -14,7 +14,8 @@ add_custom_target(ascend_sim)
 foreach(chip a2a3 a5)
   string(TOUPPER ${chip} macro)
   add_library(model_kernels_${chip} MODULE ${LINALGD_PTO_SOURCES})
-  set_target_properties(model_kernels_${chip} PROPERTIES OUTPUT_NAME linalgd_kernels_${chip})
+  set_target_properties(model_kernels_${chip} PROPERTIES
+    OUTPUT_NAME linalgd_kernels_${chip} UNITY_BUILD OFF)
   target_include_directories(model_kernels_${chip} PRIVATE model)
   target_compile_definitions(model_kernels_${chip} PRIVATE __CPU_SIM PTO_NPU_ARCH_${macro})
   # Tiles of several types share the on-chip buffer.

@@ -10,8 +10,6 @@ namespace {
 using enum DType;
 using DevicesTest = Harness;
 
-Tensor Filled(int64_t count, double value) { return Floats(std::vector(count, value)); }
-
 TEST_F(DevicesTest, AResidentCrossesToTheDeviceOnce) {
   Start();
   const ResidentId x = Put(Filled(1000, 1));

@@ -13,8 +13,6 @@ using JobsTest = OnBothDevices;
 
 const Tensor kPacked = Floats({2, 1, 4, 3, 5, 8});
 
-Tensor Filled(int64_t count, double value) { return Floats(Doubles(count, value)); }
-
 TEST_P(JobsTest, SolvesAndReportsWhereItRan) {
   Start();
   const Pending job = Submit(SolveJob(kPacked, Floats({2, 7, 38})));

@@ -1,5 +1,4 @@
 #include <cmath>
-#include <limits>
 #include <random>
 
 #include "kernels/ops/op.h"
@@ -7,9 +6,6 @@
 
 namespace linalgd::test {
 namespace {
-
-constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
-constexpr double kInf = std::numeric_limits<double>::infinity();
 
 // The definition, one element at a time. Returns flat offsets into x.
 std::vector<int64_t> Reference(const Tensor& x, int64_t length, int64_t inner, bool max) {

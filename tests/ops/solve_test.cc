@@ -1,5 +1,4 @@
 #include <cmath>
-#include <limits>
 
 #include "tests/ops/backend.h"
 #include "tests/support/triangles.h"
@@ -7,8 +6,6 @@
 namespace linalgd::test {
 namespace {
 
-constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
-constexpr double kInf = std::numeric_limits<double>::infinity();
 const std::string kOp = "solve_triangular";
 
 class SolveTest : public OpTest {

@@ -3,6 +3,7 @@
 
 #include <cstdlib>
 #include <cstring>
+#include <limits>
 #include <vector>
 
 #include "core/elements.h"
@@ -10,6 +11,9 @@
 #include "kernels/ops/values.h"
 
 namespace linalgd::test {
+
+inline constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
+inline constexpr double kInf = std::numeric_limits<double>::infinity();
 
 // Whether to run the long sweeps too.
 inline bool FullRun() {
@@ -46,6 +50,8 @@ inline Tensor Make(DType dtype, Shape shape, const std::vector<double>& values) 
 inline Tensor Floats(const std::vector<double>& values) {
   return Make(DType::kFloat32, {std::ssize(values)}, values);
 }
+
+inline Tensor Filled(int64_t count, double value) { return Floats(std::vector(count, value)); }
 
 inline std::vector<double> Values(const Tensor& tensor) {
   std::vector<double> values(tensor.spec.elements());
