@@ -71,9 +71,9 @@ class AscendDevice final : public Device {
     const Kernel* kernel = FindKernel(op);
     if (kernel == nullptr || !kernel->supports(attributes, inputs)) return false;
     if (kernel->scratch_bytes == nullptr || inputs[0].rank() == 0) return true;
-    // The engine counts the job's tensors alone, so leave room for the outputs too.
+    // Trying a step that cannot fit would empty the card's cache before it went to the CPU.
     int64_t bytes = kernel->scratch_bytes(inputs);
-    for (const TensorSpec& input : inputs) bytes += 2 * input.bytes();
+    for (const TensorSpec& input : inputs) bytes += input.bytes();
     return bytes <= traits_.memory_bytes;
   }
 

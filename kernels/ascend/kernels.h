@@ -16,7 +16,7 @@ struct Kernel {
   bool (*supports)(const Attributes& attributes, InputSpecs inputs);
   // A failure here, for want of memory, is every item's. The stream keeps all others itself.
   absl::Status (*enqueue)(Launch& launch, AscendStream& stream);
-  // The card's memory that one job needs beside its tensors, where that can be much.
+  // Roughly the card's memory that one job needs beside its inputs, where that can be much.
   int64_t (*scratch_bytes)(InputSpecs inputs) = nullptr;
 };
 

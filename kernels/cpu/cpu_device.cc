@@ -9,6 +9,7 @@
 #include "kernels/cpu/runtime/blas.h"
 #include "kernels/cpu/runtime/spare_blocks.h"
 #include "kernels/cpu/runtime/targets.h"
+#include "kernels/ops/catalog.h"
 
 namespace linalgd::cpu {
 namespace {
@@ -22,7 +23,10 @@ const Kernel* FindKernel(std::string_view op) {
     for (const auto rows :
          {SolveKernels, ArgExtremeKernels, NearestKernels, SumKernels, CastKernels, CholeskyKernels,
           MatmulKernels, ElementwiseKernels, MovementKernels, BitKernels}) {
-      for (const Kernel& kernel : rows()) table->emplace(kernel.op, kernel);
+      for (Kernel kernel : rows()) {
+        kernel.obeys_timeout = FindOp(kernel.op)->obeys_timeout();
+        table->emplace(kernel.op, kernel);
+      }
     }
     return table;
   }();

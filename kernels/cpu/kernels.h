@@ -14,7 +14,7 @@ namespace linalgd::cpu {
 struct Kernel {
   std::string_view op;
   void (*run)(Launch&, const Executor&);
-  bool obeys_timeout = false;  // A long run also stops when its job's timeout passes.
+  bool obeys_timeout = false;  // The device copies it from the operation.
 };
 
 // Makes a kernel of a function that computes one job, and returns its fault.

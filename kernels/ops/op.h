@@ -23,6 +23,9 @@ struct Cost {
 };
 
 struct Op {
+  // Whether a long run of it, or of its audit, stops when its job's timeout passes.
+  bool obeys_timeout() const { return cost != nullptr; }
+
   OperationInfo info;         // Without `support`, which is the devices' to give.
   std::vector<DType> dtypes;  // Those allowed for the first input.
   // Attributes whose default depends on the rest of the step. They stay absent if they are left

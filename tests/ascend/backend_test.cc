@@ -56,7 +56,7 @@ TEST_P(FaultTest, AtEachCallOfAJobInTurn) {
       ExpectRight(struck, 0);
     } else {
       ++failed_jobs;
-      EXPECT_THAT(struck.error().reason, testing::AnyOf(Reason::kDeviceLost, Reason::kOutOfMemory));
+      EXPECT_THAT(struck.error().reason, Reason::kDeviceLost);
       EXPECT_EQ(engine().store().List("", 9).tensors.size(), 1) << "a failed job kept something";
     }
     const bool past_the_last_call = standin::FaultIsPending();
@@ -103,6 +103,40 @@ TEST_F(BackendTest, ScratchMemoryEvictsCopiesAndATriangleTooLargeToUnpackGoesToT
     EXPECT_LT(Judge(variant, a, b, job.tensor()).lapack, 30);
     EXPECT_EQ(job.result().report.fallback, n == 400);
   }
+}
+
+TEST_F(BackendTest, JobsWhoseScratchDoesNotFitTogetherGoToTheCpu) {
+  Set("MEMORY", "1000000");
+  StartWith(OpenCards({0}),
+            {.streams = 1, .max_batch = 4, .max_batch_wait = std::chrono::minutes(1)});
+  const Variant variant{.lower = true};
+  const Tensor b = RandomTensor(DType::kFloat32, {250}, random_);
+  std::array<Tensor, 4> matrices;
+  std::array<Pending, 4> jobs;
+  for (size_t i = 0; i < jobs.size(); ++i) {
+    matrices[i] = RandomTriangle(variant, DType::kFloat32, 250, random_);
+    jobs[i] = Submit(SolveJob(matrices[i], b));
+  }
+  for (size_t i = 0; i < jobs.size(); ++i) {
+    EXPECT_LT(Judge(variant, matrices[i], b, jobs[i].tensor()).lapack, 30);
+    EXPECT_TRUE(jobs[i].result().report.fallback);
+  }
+}
+
+TEST_F(BackendTest, AChainWhoseCopiesDoNotFitTogetherGoesToTheCpu) {
+  Set("MEMORY", "1000000");
+  StartWith(OpenCards({0}), {.streams = 1});
+  const Variant variant{.lower = true};
+  Job job{.inputs = {{"x0", RandomTensor(DType::kFloat32, {250}, random_)}}, .returns = {"x4"}};
+  for (int i = 0; i < 4; ++i) {
+    const std::string a = absl::StrCat("a", i);
+    job.inputs.push_back({a, Put(RandomTriangle(variant, DType::kFloat32, 250, random_))});
+    job.steps.push_back({"solve_triangular",
+                         {a, absl::StrCat("x", i)},
+                         {absl::StrCat("x", i + 1)},
+                         variant.attributes()});
+  }
+  EXPECT_TRUE(Submit(job).result().report.fallback);
 }
 
 TEST_F(BackendTest, AFaultAtEachCallOfStartUpIsAnErrorOrADeviceThatIsDown) {
@@ -258,7 +292,8 @@ TEST_F(BackendTest, EveryFlagInTheKernelsIsNeeded) {
         if (unproven.contains(wait) && FailsSelfTest(op)) unproven.erase(wait);
         EXPECT_THAT(standin::TakeViolations(),
                     testing::Each(testing::AnyOf(testing::HasSubstr("has not handed over"),
-                                                 testing::HasSubstr("before a store"))));
+                                                 testing::HasSubstr("before a store"),
+                                                 testing::HasSubstr("before its last wait"))));
       }
     }
     EXPECT_THAT(unproven, testing::IsEmpty()) << chip;

@@ -102,7 +102,8 @@ class CountersTest : public AscendTest {
 TEST_F(CountersTest, ABatchOfLargeSolvesIsOnePassOnTheCube) {
   constexpr int64_t kOrder = 4096;
   constexpr int64_t kTriangleBytes = 4 * kOrder * (kOrder + 1) / 2;
-  const std::vector<Variant> two = {{.lower = true}, {.unit = true, .packed = false}};
+  const std::vector<Variant> two = {{.lower = true},
+                                    {.lower = true, .trans = true, .unit = true, .packed = false}};
   for (const Variant& variant : FullRun() ? AllVariants() : two) {
     SCOPED_TRACE(variant.Describe());
     const ResidentId a = Keep("a", RandomTriangle(variant, kFloat32, kOrder, random_));

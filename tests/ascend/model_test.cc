@@ -42,6 +42,7 @@ TEST(Model, StartsWithAnEarlierKernelsModes) {
               HasSubstr("mask"));
   EXPECT_EQ(FaultOf(add), "");
   EXPECT_THAT(FaultOn(model::kVectorCore, [] { StoreWord(64, 0); }), HasSubstr("atomic"));
+  EXPECT_THAT(FaultOn(model::kVectorCore, [] { FetchWord(64); }, Chip::kA5), HasSubstr("repeat"));
 }
 
 TEST(Model, KnowsTheCubesBuffersModesAndPipes) {
@@ -104,6 +105,8 @@ TEST(Model, RefusesUnmatchedFlags) {
   EXPECT_THAT(FaultOf([] { AWAIT(PIPE_MTE2, PIPE_S, 0); }), HasSubstr("would hang"));
   EXPECT_THAT(FaultOf([] { announce(); }), HasSubstr("still set"));
   EXPECT_THAT(FaultOf([] { announce(), announce(); }), HasSubstr("twice"));
+  const auto hand_over = [] { HAND_OVER(PIPE_S, PIPE_MTE2); };
+  EXPECT_THAT(FaultOf([&] { hand_over(), hand_over(); }), HasSubstr("before its last wait"));
 }
 
 TEST(Model, PromisesNothingOfSubnormalQuotientsOrOfTheLeastOfZerosAndNans) {

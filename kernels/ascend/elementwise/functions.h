@@ -70,12 +70,12 @@ AICORE inline Floats WithSpecialCases(const Floats& x, const Ints& usual, const 
 // which way to mend it.
 AICORE inline Floats Sqrt(const Floats& x) {
   const Normalised parts = Normalise(MagnitudeBits(x));
-  const Ints half = parts.exponent >> 1;
-  const Ints whole = (parts.fraction + kExponentUnit) * (parts.exponent - half * 2 + 1);
+  const Ints halved = parts.exponent >> 1;
+  const Ints whole = (parts.fraction + kExponentUnit) * (parts.exponent - halved * 2 + 1);
   Ints root = Convert<int32_t>(RoughSqrt(Convert<float>(whole) * 0x1p23F));
   const Ints remainder = whole * Constant(x.pool(), kExponentUnit) - root * root;
   root = root + IsPositive(remainder - root) - IsNegative(remainder + root + -1);
-  return WithSpecialCases(x, (half + (kBias - 1)) * kExponentUnit + root, BitsOf(x));
+  return WithSpecialCases(x, (halved + (kBias - 1)) * kExponentUnit + root, BitsOf(x));
 }
 
 // For 1 + f within a factor of sqrt 2 of 1, and s = f / (2 + f), ln(1 + f) is 2 (s + s^3/3 + ...).

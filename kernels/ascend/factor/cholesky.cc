@@ -91,7 +91,9 @@ bool CanFactor(const Attributes& /*attributes*/, InputSpecs inputs) {
          (a.rank() == 0 || SquarePitch(*OrderOf("a", a)) <= kMaxCubePitch);
 }
 
-int64_t CholeskyScratch(InputSpecs inputs) { return SquareBytes(*OrderOf("a", inputs[0])); }
+int64_t CholeskyScratch(InputSpecs inputs) {
+  return SquareBytes(*OrderOf("a", inputs[0])) + inputs[0].bytes();
+}
 
 absl::Status Cholesky(Launch& launch, AscendStream& stream) {
   std::vector<Matrix> matrices;

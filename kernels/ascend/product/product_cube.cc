@@ -1,10 +1,10 @@
 // The one kernel of the cube cores: a float32 matrix product. The solves, matmul, cholesky and
 // nearest all use it.
 //
-// Four pipes form a chain. MTE2 loads the operands' next chunk of k into one half of L1, MTE1 moves
-// the other half to L0A and L0B, M adds their product to L0C, and FIX stores the finished tile. An
-// entry's terms are added in an order that depends on k alone, so its bits do not depend on the
-// other rows and columns, or on the tiles.
+// Four pipes form a chain. MTE2 loads the operands' next chunk of k into one of two buffers in L1,
+// MTE1 moves the other to L0A and L0B, M adds their product to L0C, and FIX stores the finished
+// tile. An entry's terms are added in an order that depends on k alone, so its bits do not depend
+// on the other rows and columns, or on the tiles.
 
 #include "kernels/ascend/runtime/kernel.h"
 
@@ -14,7 +14,7 @@ namespace {
 
 constexpr int kChunk = 64;  // With kProductColumns it fills L0B, as a whole tile fills L0C.
 constexpr uint32_t kLeftBytes = kProductRows * kChunk * sizeof(float);
-constexpr uint32_t kHalfBytes = kLeftBytes + kChunk * kProductColumns * sizeof(float);
+constexpr uint32_t kBufferBytes = kLeftBytes + kChunk * kProductColumns * sizeof(float);
 
 // Starts a cube core. It has no buffer that the scalar pipe can read, so the table of items is read
 // in place, past the cache.
@@ -25,6 +25,9 @@ class CubeCore {
     constexpr int kHf32Bit = 46;
     set_atomic_none();
     set_ctrl(sbitset0(get_ctrl(), kHf32Bit));
+#ifdef PTO_NPU_ARCH_A5
+    set_loop_size_outtol1(kNoLoops);
+#endif
   }
 
   AICORE int64_t Field(int64_t index) const {
@@ -74,11 +77,11 @@ class Multiplier {
       const int64_t column = unit % across * item_.tile_columns;
       if (item_.lower == 0 || column < row + kProductRows) MakeTile(row, column);
     }
-    for (int64_t half = 0; half < Lesser(chunks_, 2); ++half) AwaitHalf(half);
+    for (int64_t buffer = 0; buffer < Lesser(chunks_, 2); ++buffer) AwaitBuffer(buffer);
   }
 
  private:
-  static AICORE void AwaitHalf(int64_t half) { AWAIT(PIPE_MTE1, PIPE_MTE2, half); }
+  static AICORE void AwaitBuffer(int64_t buffer) { AWAIT(PIPE_MTE1, PIPE_MTE2, buffer); }
 
   AICORE void MakeTile(int64_t row, int64_t column) {
     auto sums = TileAt<Sums>(0, Lesser(kProductRows, item_.m - row),
@@ -99,24 +102,24 @@ class Multiplier {
     const int64_t rows = sums.GetValidRow();
     const int64_t columns = sums.GetValidCol();
     const int64_t depth = Lesser(kChunk, item_.k - first);
-    const int64_t half = chunks_ % 2;
-    auto a = TileAt<Staged<kProductRows, kChunk, kTransposedA>>(half * kHalfBytes, rows, depth);
-    auto b = TileAt<Staged<kChunk, kProductColumns, kTransposedB>>(half * kHalfBytes + kLeftBytes,
-                                                                   depth, columns);
-    if (chunks_++ >= 2) AwaitHalf(half);
+    const int64_t buffer = chunks_ % 2;
+    auto a = TileAt<Staged<kProductRows, kChunk, kTransposedA>>(buffer * kBufferBytes, rows, depth);
+    auto b = TileAt<Staged<kChunk, kProductColumns, kTransposedB>>(
+        buffer * kBufferBytes + kLeftBytes, depth, columns);
+    if (chunks_++ >= 2) AwaitBuffer(buffer);
     LoadPart<kTransposedA>(a, item_.a, row, first);
     LoadPart<kTransposedB>(b, item_.b, first, column);
-    ANNOUNCE(PIPE_MTE2, PIPE_MTE1, half);
+    ANNOUNCE(PIPE_MTE2, PIPE_MTE1, buffer);
 
     auto left = TileAt<Left>(0, rows, depth);
     auto right = TileAt<Right>(0, depth, columns);
     // On A2/A3, a transposing move pads k to 16, and the multiplier must know.
     left.SetKAligned(kTransposedA);
     right.SetKAligned(false);
-    AWAIT(PIPE_MTE2, PIPE_MTE1, half);
+    AWAIT(PIPE_MTE2, PIPE_MTE1, buffer);
     TMOV(left, a);
     TMOV(right, b);
-    ANNOUNCE(PIPE_MTE1, PIPE_MTE2, half);
+    ANNOUNCE(PIPE_MTE1, PIPE_MTE2, buffer);
 
     HAND_OVER(PIPE_MTE1, PIPE_M);
     if (first == 0) {

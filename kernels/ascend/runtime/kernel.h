@@ -49,6 +49,9 @@
 
 namespace linalgd::ascend {
 
+// For A5's registers that repeat each load, in two nested loops: once in each.
+constexpr uint64_t kNoLoops = 1 << 21 | 1;
+
 AICORE inline int64_t Lesser(int64_t a, int64_t b) { return a < b ? a : b; }
 AICORE inline int64_t Greater(int64_t a, int64_t b) { return a > b ? a : b; }
 AICORE inline int64_t DivideUp(int64_t total, int64_t part) { return (total + part - 1) / part; }

@@ -231,7 +231,7 @@ enum MapAction : uint8_t {
   kMapToFloat16,
   kMapToFloat32,
   kMapToInt32,
-  // The vector pipe has no part in the rest.
+  // The scalar pipe makes the results of the rest.
   kMapCopy,
   kMapSelect,
   kMapSelectOrZero,

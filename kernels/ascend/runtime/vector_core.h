@@ -58,6 +58,16 @@ AICORE inline void Fetch(Tile& tile, int64_t address, int64_t pitch = 0) {
   HAND_OVER(PIPE_MTE2, PIPE_S);
 }
 
+// Starts a load into one of two buffers, which the scalar pipe awaits later. Each buffer has flags
+// of its own, since a flag must not be set again before its wait has run.
+template <typename Tile>
+AICORE inline void StartLoad(int buffer, Tile& tile, int64_t address, int64_t pitch) {
+  ANNOUNCE(PIPE_S, PIPE_MTE2, buffer);
+  AWAIT(PIPE_S, PIPE_MTE2, buffer);
+  Load(tile, address, pitch);
+  ANNOUNCE(PIPE_MTE2, PIPE_S, buffer);
+}
+
 // Single words go through the on-chip buffer, because the scalar pipe's cache is not coherent.
 AICORE inline void StoreWord(int64_t address, int64_t value) {
   auto word = TileAt<Words>(kWords, 1, 1);
@@ -83,6 +93,9 @@ class VectorCore {
 #ifdef PTO_NPU_ARCH_A2A3
     set_mask_norm();
     set_vector_mask(-1, -1);
+#endif
+#ifdef PTO_NPU_ARCH_A5
+    set_loop_size_outtoub(kNoLoops);
 #endif
   }
 

@@ -6,7 +6,7 @@
 namespace linalgd::ascend {
 namespace {
 
-std::optional<SearchType> TypeOf(DType dtype) {
+std::optional<SearchType> SearchTypeOf(DType dtype) {
   switch (dtype) {
     case DType::kFloat16:
       return kSearchFloat16;
@@ -55,7 +55,7 @@ absl::Status Search(Launch& launch, AscendStream& stream, bool greatest) {
         WithShape({.x = AddressOf(item.inputs[0]),
                    .indices = AddressOf(item.outputs[0]),
                    .values = item.outputs.size() > 1 ? AddressOf(item.outputs[1]) : 0,
-                   .type = TypeOf(x.dtype).value(),
+                   .type = SearchTypeOf(x.dtype).value(),
                    .greatest = greatest,
                    .index_bytes = ElementBytes(item.outputs[0].spec->dtype)},
                   whole);
@@ -89,7 +89,7 @@ absl::Status Search(Launch& launch, AscendStream& stream, bool greatest) {
 
 bool CanSearch(const Attributes& attributes, InputSpecs inputs) {
   const TensorSpec& x = inputs[0];
-  return TypeOf(x.dtype) && (x.rank() == 0 || SplitAtAxis(attributes, x).inner < kMaxPitch);
+  return SearchTypeOf(x.dtype) && (x.rank() == 0 || SplitAtAxis(attributes, x).inner < kMaxPitch);
 }
 
 absl::Status ArgMin(Launch& launch, AscendStream& stream) { return Search(launch, stream, false); }

@@ -120,10 +120,9 @@ class Searcher {
 
   AICORE void StartLoading(const Step& step) const {
     auto raw = RawOf(step);
-    HAND_OVER(PIPE_S, PIPE_MTE2);
-    Load(raw, item_.x + Element(step.result, step.along) * static_cast<int64_t>(sizeof(Raw)),
-         kAlongRows ? item_.length : item_.inner);
-    ANNOUNCE(PIPE_MTE2, PIPE_S, step.buffer);
+    StartLoad(step.buffer, raw,
+              item_.x + Element(step.result, step.along) * static_cast<int64_t>(sizeof(Raw)),
+              kAlongRows ? item_.length : item_.inner);
   }
 
   AICORE void MakeFloatKeys(const Step& step) const {

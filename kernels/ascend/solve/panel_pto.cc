@@ -82,10 +82,9 @@ class PanelSolver {
 
   AICORE void StartLoading(const Strip& strip) const {
     auto tile = TileAt<StripTile>(strip.Address(0, strip.first_row), strip.columns, strip.rows);
-    HAND_OVER(PIPE_S, PIPE_MTE2);
-    Load(tile, item_.block + 4 * (strip.first_column * item_.block_pitch + strip.first_row),
-         item_.block_pitch);
-    ANNOUNCE(PIPE_MTE2, PIPE_S, strip.buffer);
+    StartLoad(strip.buffer, tile,
+              item_.block + 4 * (strip.first_column * item_.block_pitch + strip.first_row),
+              item_.block_pitch);
   }
 
   AICORE void Eliminate(const Strip& strip, int64_t column) {
@@ -138,4 +137,5 @@ AICORE void Work(const PanelItem& item, Units units) {
 
 LINALGD_KERNEL(Panel, VectorCore)
 
+// The library needs this in one of its files.
 int32_t linalgd_kernel_abi_version() { return linalgd::ascend::kKernelAbiVersion; }

@@ -169,7 +169,7 @@ bool CanSolve(const Attributes& /*attributes*/, InputSpecs inputs) {
 }
 
 int64_t SolveScratch(InputSpecs inputs) {
-  return SquareBytes(inputs[1].shape[0]) + 2 * inputs[1].bytes();
+  return SquareBytes(inputs[1].shape[0]) + 3 * inputs[1].bytes();
 }
 
 absl::Status SolveTriangular(Launch& launch, AscendStream& stream) {

@@ -137,8 +137,6 @@ absl::Status Cholesky(const Launch& launch, const LaunchItem& item, const Execut
 
 }  // namespace
 
-std::vector<Kernel> CholeskyKernels() {
-  return {{"cholesky", EachItem<Cholesky>, /*obeys_timeout=*/true}};
-}
+std::vector<Kernel> CholeskyKernels() { return {{"cholesky", EachItem<Cholesky>}}; }
 
 }  // namespace linalgd::cpu

@@ -99,8 +99,6 @@ absl::Status Matmul(const Launch& launch, const LaunchItem& item, const Executor
 
 }  // namespace
 
-std::vector<Kernel> MatmulKernels() {
-  return {{"matmul", EachItem<Matmul>, /*obeys_timeout=*/true}};
-}
+std::vector<Kernel> MatmulKernels() { return {{"matmul", EachItem<Matmul>}}; }
 
 }  // namespace linalgd::cpu

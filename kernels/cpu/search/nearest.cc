@@ -124,6 +124,6 @@ void Nearest(Launch& launch, const Executor& executor) {
 
 }  // namespace
 
-std::vector<Kernel> NearestKernels() { return {{"nearest", Nearest, /*obeys_timeout=*/true}}; }
+std::vector<Kernel> NearestKernels() { return {{"nearest", Nearest}}; }
 
 }  // namespace linalgd::cpu

@@ -154,8 +154,7 @@ absl::Status Batch::AuditStep(size_t step, Stream& stream) {
     };
     const PlannedStep& own = plan.steps[step];
     const Clock::time_point start = Clock::now();
-    // The job's timeout stops only the operations that can be long, and so only their audits.
-    const bool obeys_timeout = own.op->cost != nullptr && plan.cancel_token != nullptr;
+    const bool obeys_timeout = own.op->obeys_timeout() && plan.cancel_token != nullptr;
     Sampler sampler(job.sample->work, job.sample->seed + step, plan.cancel_token,
                     obeys_timeout ? plan.cancel_token->deadline : Clock::time_point::max());
     const Verdict verdict = own.op->reference.judge(

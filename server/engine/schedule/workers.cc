@@ -174,8 +174,9 @@ absl::Status Workers::RecoverFrom(const absl::Status& fault, int device,
   return Fail(Reason::kDeviceLost, name, " failed during the job: ", fault.message());
 }
 
-// The jobs are run again, one by one, if any of them fails its audit, or if one of their kernels
-// has been switched off since they were queued.
+// The jobs are run again on the CPU, one by one, if any of them fails its audit, or if one of their
+// kernels has been switched off since they were queued. So is a job that an accelerator had no
+// memory for, since that depends on the rest of its batch.
 void Workers::RunOrRerun(int device, std::unique_ptr<Stream>& stream,
                          const std::vector<JobHandle>& tasks, const Task& first) {
   const Clock::time_point start = Clock::now();
@@ -186,6 +187,7 @@ void Workers::RunOrRerun(int device, std::unique_ptr<Stream>& stream,
   for (const JobHandle& task : tasks)
     jobs.push_back({&task->plan, shared.steps.empty() ? std::nullopt : auditor_->Choose()});
   std::vector<std::optional<Suspect>> suspects(tasks.size());
+  std::vector<bool> finished(tasks.size());
 
   const std::vector<size_t> targets = unit.switches.TargetsFor(shared);
   if (std::ranges::count(targets, unit.switches.target_count()) == 0) {
@@ -203,18 +205,23 @@ void Workers::RunOrRerun(int device, std::unique_ptr<Stream>& stream,
       const absl::Status lost =
           times.ok() ? absl::OkStatus() : RecoverFrom(times.status(), device, stream);
       for (size_t i = 0; i < tasks.size(); ++i) {
+        absl::StatusOr<Result> result = lost.ok() ? batch.Collect(i) : lost;
+        if (device != accelerators_ && !result.ok() &&
+            ToError(result.status()).reason == Reason::kOutOfMemory)
+          continue;
         Report report = NewReport(device, *tasks[i], tasks.size(), start);
         report.transfer = times.value_or(StreamTimes{}).transfer;
         report.kernel = times.value_or(StreamTimes{}).kernel;
-        finish_(tasks[i], lost.ok() ? batch.Collect(i) : lost, &report);
+        finish_(tasks[i], std::move(result), &report);
+        finished[i] = true;
       }
-      return;
     }
   } else {
     queue_.EndPass(device, first);
   }
 
   for (size_t i = 0; i < tasks.size(); ++i) {
+    if (finished[i]) continue;
     const Clock::time_point again = Clock::now();
     absl::StatusOr<Result> result = auditor_->Rerun(tasks[i]->plan, jobs[i].audit, suspects[i]);
     Report report = NewReport(accelerators_, *tasks[i], 1, again);

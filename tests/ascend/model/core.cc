@@ -72,6 +72,8 @@ bool Core::Has(Pipe pipe) const {
 void Core::Issue(Pipe pipe) {
   Require(pipe != kVector || chip_ == Chip::kA5 || !(modes_.mask_counts || modes_.mask_is_partial),
           "the vector mask may still be an earlier kernel's");
+  Require(pipe != kLoad || chip_ != Chip::kA5 || !modes_.loads_loop,
+          "a load may still repeat as an earlier kernel's did");
   ++(pipe == kScalar ? counters_.scalar_accesses : counters_.instructions);
   // The scalar pipe runs in order, and so does A5's vector pipe. The others overlap instructions.
   if (pipe == kScalar || (pipe == kVector && chip_ == Chip::kA5)) known_[pipe][pipe] = now_[pipe];
@@ -127,6 +129,9 @@ Core::Flag& Core::FlagFor(Pipe from, Pipe to, int event) {
 void Core::SetFlag(Pipe from, Pipe to, int event) {
   Flag& flag = FlagFor(from, to, event);
   Require(!flag.set, "a flag is set twice before its wait");
+  // The scalar pipe issues every instruction, so its own waits have always run by then.
+  Require(to == kScalar || known_[from][to] >= flag.awaited,
+          "a flag may be set again before its last wait has run");
   flag = {true, known_[from]};
   flag.times[from] = now_[from];
 }
@@ -135,6 +140,7 @@ void Core::WaitFlag(Pipe from, Pipe to, int event, const char* file, int line) {
   Flag& flag = FlagFor(from, to, event);
   Require(flag.set, "a wait has no flag, so the core would hang");
   flag.set = false;
+  flag.awaited = ++now_[to];
   if (const Sabotage& sabotage = TheSabotage(); sabotage.seen != nullptr) {
     const std::string site = std::string(std::strrchr(file, '/') + 1) + ":" + std::to_string(line);
     sabotage.seen->insert(site);

@@ -46,6 +46,7 @@ struct Modes {
   bool atomic = true;
   bool mask_counts = true;
   bool mask_is_partial = true;
+  bool loads_loop = true;  // On A5.
   uint64_t control = kHf32;
 };
 
@@ -79,6 +80,7 @@ class Core {
   struct Flag {
     bool set = false;
     Times times{};
+    uint32_t awaited = 0;  // When its last wait ran, on the pipe that waited.
   };
   struct GlobalStore {
     uintptr_t begin;

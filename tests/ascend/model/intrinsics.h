@@ -43,6 +43,11 @@ inline void set_mask_norm() { linalgd::model::Core::Current().modes().mask_count
 inline void set_vector_mask(int64_t high, int64_t low) {
   linalgd::model::Core::Current().modes().mask_is_partial = high != -1 || low != -1;
 }
+inline void set_loop_size_outtoub(uint64_t sizes) {
+  linalgd::model::Core::Current().modes().loads_loop = sizes != (1 << 21 | 1);
+}
+// A core loads into one kind of buffer only, so one mode stands for both registers.
+inline void set_loop_size_outtol1(uint64_t sizes) { set_loop_size_outtoub(sizes); }
 inline uint64_t get_ctrl() { return linalgd::model::Core::Current().modes().control; }
 inline void set_ctrl(uint64_t bits) { linalgd::model::Core::Current().modes().control = bits; }
 inline uint64_t sbitset0(uint64_t bits, int bit) { return bits & ~(uint64_t{1} << bit); }
