@@ -8,7 +8,7 @@ import numpy as np
 from support.dtypes import dtype_name
 from support.messages import one_step
 from support.references import expected_outputs
-from support.references.expected import SameBits
+from support.references.expected import SameBits, judge
 
 
 @dataclass
@@ -28,7 +28,7 @@ class Case:
     @cached_property
     def outputs(self):
         outputs = expected_outputs(self.op, self.inputs, self.attributes)
-        outputs = [x if hasattr(x, "wrong") else SameBits(x) for x in outputs]
+        outputs = [judge(x) for x in outputs]
         return [SameBits(x.value) for x in outputs] if self.exact else outputs
 
     def job(self):

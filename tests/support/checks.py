@@ -17,6 +17,8 @@ CODES = {
     "BAD_DTYPE": grpc.StatusCode.INVALID_ARGUMENT,
     "BAD_ATTRIBUTE": grpc.StatusCode.INVALID_ARGUMENT,
     "SINGULAR": grpc.StatusCode.INVALID_ARGUMENT,
+    "NOT_POSITIVE_DEFINITE": grpc.StatusCode.INVALID_ARGUMENT,
+    "NOT_CONVERGED": grpc.StatusCode.INVALID_ARGUMENT,
     "TENSOR_MISSING": grpc.StatusCode.NOT_FOUND,
     "TOO_LARGE": grpc.StatusCode.RESOURCE_EXHAUSTED,
     "QUEUE_FULL": grpc.StatusCode.UNAVAILABLE,

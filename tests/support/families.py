@@ -14,6 +14,7 @@ from support.messages import dtype_number, one_step, to_array
 from support.protos import pb
 
 BATCH = 3
+_ON_MATRICES = ["solve_triangular", "cho_solve", "cholesky", "matmul", "diagonal"]
 
 
 def f32(*shape):
@@ -39,9 +40,17 @@ def _npu_kernels(stub):
 
 def _suits_npu(case, kernels):
     """By the catalog, less the exceptions that docs/operations.md lists."""
-    dtype, given = dtype_number(case.inputs[0].dtype), case.attributes
+    given = case.attributes
+    dtype = dtype_number(case.inputs[0].dtype if case.inputs else case.outputs[0].value.dtype)
     if (case.op, dtype) not in kernels or given.get("metric") == "cosine":
         return False
+    if case.op in _ON_MATRICES and any(x.ndim > 2 for x in case.inputs):
+        return False
+    if case.op in ("cholesky", "cho_solve"):
+        return given.get("check_singular", True)
+    if case.op == "nearest":
+        queries, points, *mask = case.inputs
+        return not mask and queries.dtype == points.dtype
     if case.op == "matmul":
         a = case.inputs[0]
         return a.shape[0 if given.get("trans_a") else -1] > 0
@@ -79,7 +88,7 @@ def check_in_batches(batching, device, rng, family):
                 assert_placed(report, device, _suits_npu(case, kernels), case)
 
 
-def check_fails_alone(batching, good, inputs, reason, index):
+def check_fails_alone(batching, good, inputs, reason, index, matrix=None):
     """`inputs` have the shapes of the good case's, and fail only once they are read."""
     bad = one_step(good.op, inputs, len(good.outputs), **good.attributes)
     for position in range(BATCH):
@@ -91,6 +100,7 @@ def check_fails_alone(batching, good, inputs, reason, index):
         assert (error.reason, error.step, error.index) == (reason, 0, index), error
         assert error.code == grpc.StatusCode.INVALID_ARGUMENT.value[0]
         assert error.HasField("index")
+        assert (error.matrix if error.HasField("matrix") else None) == matrix, error
         for answer in answers.values():
             good.check(answer.arrays)
             assert answer.result.report.batch_size == BATCH

@@ -42,7 +42,8 @@ def source(value, name=""):
 def _attribute(value):
     if isinstance(value, list):
         return pb.AttributeValue(integers=pb.IntegerList(values=value))
-    return pb.AttributeValue(**{{bool: "flag", int: "integer", str: "text"}[type(value)]: value})
+    field = {bool: "flag", int: "integer", float: "real", str: "text"}[type(value)]
+    return pb.AttributeValue(**{field: value})
 
 
 def step(op, inputs, outputs, **attributes):

@@ -4,9 +4,11 @@ import math
 
 import numpy as np
 
+from support import random_matrices
 from support.cases import Case
 from support.dtypes import DTYPES, FLOATS, INTEGERS
 from support.random_tensors import (
+    flip,
     moderate_floats,
     pick,
     random_bits,
@@ -14,18 +16,10 @@ from support.random_tensors import (
     random_shape,
     random_values,
     shape_within,
+    size_or_zero,
+    some_of,
 )
 from support.references import bits, cast, elementwise
-from support.triangles import pack, poison_unused, well_conditioned
-
-
-def flip(rng, chance=0.5):
-    return bool(rng.random() < chance)
-
-
-def some_of(rng, **choices):
-    """Attributes, each left to its default or given one of its values."""
-    return {name: pick(rng, values) for name, values in choices.items() if flip(rng)}
 
 
 def any_axis(rng, shape):
@@ -63,6 +57,12 @@ def unary(rng, op, dtype):
     return Case(op, [abs(x) if dtype in FLOATS and flip(rng) else x])
 
 
+def broadcasting(rng, op, dtype):
+    shape = random_shape(rng, most=1100) if op == "power" else any_shape(rng)
+    a, b = (random_values(rng, shape_within(rng, shape), dtype) for _ in range(2))
+    return Case(op, [abs(a) if op == "power" and flip(rng) else a, b])
+
+
 def division_magic(rng, op, dtype):
     return Case(op, [np.maximum(random_values(rng, random_shape(rng, most=300), dtype) >> 1, 1)])
 
@@ -70,7 +70,14 @@ def division_magic(rng, op, dtype):
 def total(rng, op, dtype):
     shape = any_shape(rng, 1)
     x = (moderate_floats if dtype in FLOATS else random_values)(rng, shape, dtype)
-    return Case(op, [x], some_of(rng, axis=[any_axis(rng, shape)]))
+    return Case(op, [x], some_of(rng, axis=[any_axis(rng, shape)], keepdims=[True]))
+
+
+def extreme(rng, op, dtype):
+    shape = any_shape(rng, 1)
+    axis = any_axis(rng, shape)
+    x = random_values(rng, resized(shape, axis, max(shape[axis], 1)), dtype)
+    return Case(op, [x], {"axis": axis} | some_of(rng, keepdims=[True]))
 
 
 def any_cast(rng, op, dtype):
@@ -119,6 +126,33 @@ def move(rng, op, dtype):
     return Case(op, [x, update], {"axis": axis, "start": start})
 
 
+def where(rng, op, mask_dtype):
+    shape, dtype = any_shape(rng), pick(rng, DTYPES)
+    dtypes = [mask_dtype, dtype, dtype]
+    return Case(op, [random_bits(rng, shape_within(rng, shape), name) for name in dtypes])
+
+
+def concatenate(rng, op, dtype):
+    shape = any_shape(rng, 1)
+    axis = any_axis(rng, shape)
+    cuts = np.sort(rng.integers(shape[axis] + 1, size=pick(rng, [0, 1, 1, 2, 5, 40])))
+    return Case(op, np.split(random_bits(rng, shape, dtype), cuts, axis), {"axis": axis})
+
+
+def take(rng, op, dtype):
+    shape = random_shape(rng, 1, 1100)
+    axis = any_axis(rng, shape)
+    picks = random_shape(rng, most=70)[: 9 - len(shape)] if shape[axis] else [0]
+    index_dtype = pick(rng, INTEGERS)
+    stop = min(shape[axis], np.iinfo(index_dtype).max + 1)
+    indices = rng.integers(max(stop, 1), size=picks).astype(index_dtype)
+    return Case(op, [random_bits(rng, shape, dtype), indices], {"axis": axis})
+
+
+def eye(rng, op, dtype):
+    return Case(op, [], {"n": size_or_zero(rng, 270), "dtype": dtype})
+
+
 def arg_extreme(rng, op, dtype):
     shape = any_shape(rng, 1)
     axis = pick(rng, [-1, any_axis(rng, shape)])
@@ -128,54 +162,25 @@ def arg_extreme(rng, op, dtype):
     return Case(op, [random_values(rng, shape, dtype)], {"axis": axis} | attributes)
 
 
-def size_or_zero(rng, most):
-    return 0 if flip(rng, 0.04) else random_length(rng, most)
+def top_k(rng, op, dtype):
+    shape = any_shape(rng, 1)
+    axis = any_axis(rng, shape)
+    k = pick(rng, [shape[axis], min(shape[axis], size_or_zero(rng, 300))])
+    attributes = {"k": k, "axis": axis} | some_of(rng, largest=[False])
+    return Case(op, [random_values(rng, shape, dtype)], attributes)
 
 
 def nearest(rng, op, dtype):
     m, d = size_or_zero(rng, 70), random_length(rng, 140)
     p = random_length(rng, min(3000, 300_000 // max(m * d, 1)))
-    queries, points = (moderate_floats(rng, [rows, d], dtype) for rows in (m, p))
+    queries = moderate_floats(rng, [d] if flip(rng, 0.15) else [m, d], dtype)
+    stored = pick(rng, ["float16", "bfloat16"]) if dtype == "float32" and flip(rng, 0.3) else dtype
+    inputs = [queries, moderate_floats(rng, [p, d], stored)]
+    if flip(rng, 0.3):
+        inputs.append(rng.random(p) < pick(rng, [0, 0.02, 0.5, 0.5, 1]))
     attributes = some_of(rng, k=[random_length(rng, p)])
     metric = pick(rng, ["l2", "inner_product", "cosine"])
-    return Case(op, [queries, points], attributes | {"metric": metric})
-
-
-def stored(rng, a, lower, unit_diagonal=False):
-    a = poison_unused(a, lower=lower, unit_diagonal=unit_diagonal)
-    return pack(a, lower) if flip(rng) else a
-
-
-def solve(rng, op, dtype):
-    n, attributes = size_or_zero(rng, 270), {"lower": flip(rng)}
-    if op == "solve_triangular":
-        attributes |= some_of(rng, trans=[True], unit_diagonal=[True], check_singular=[False])
-    a = well_conditioned(rng, n, dtype)
-    a = stored(rng, a, attributes["lower"], "unit_diagonal" in attributes)
-    b = moderate_floats(rng, [n] if flip(rng, 0.3) else [n, size_or_zero(rng, 70)], dtype)
-    return Case(op, [a, b], attributes)
-
-
-def cholesky(rng, op, dtype):
-    root, lower = np.tril(well_conditioned(rng, size_or_zero(rng, 270))), flip(rng)
-    a = stored(rng, (root @ root.T * 10.0 ** rng.integers(-9, 9)).astype(dtype), lower)
-    return Case(op, [a], {"lower": lower} | some_of(rng, packed=[False, True]))
-
-
-def matmul(rng, op, dtype):
-    m, k, n = (size_or_zero(rng, 140) for _ in range(3))
-    attributes = some_of(rng, trans_a=[True], trans_b=[True])
-    shapes = [[k, m] if "trans_a" in attributes else [m, k]]
-    shapes += [[n, k] if "trans_b" in attributes else [k, n]]
-    inputs = [moderate_floats(rng, [k] if flip(rng, 0.25) else shape, dtype) for shape in shapes]
-    return Case(op, inputs, attributes)
-
-
-def diagonal(rng, op, dtype):
-    m, n = size_or_zero(rng, 70), size_or_zero(rng, 70)
-    if flip(rng):
-        return Case(op, [random_bits(rng, [m, n], dtype)])
-    return Case(op, [random_bits(rng, [n * (n + 1) // 2], dtype)], {"lower": flip(rng)})
+    return Case(op, inputs, attributes | {"metric": metric})
 
 
 _MOVES = (
@@ -184,14 +189,18 @@ _MOVES = (
 GENERATORS = {
     **dict.fromkeys(elementwise.BINARY, binary),
     **dict.fromkeys([*elementwise.UNARY, *bits.BIT_COUNTS], unary),
+    **{op: unary if row.operands == 1 else broadcasting for op, row in elementwise.OTHERS.items()},
     **dict.fromkeys(_MOVES.split(), move),
     **dict.fromkeys(["argmin", "argmax"], arg_extreme),
-    **dict.fromkeys(["solve_triangular", "cho_solve"], solve),
+    **dict.fromkeys(["sum", "mean", "logsumexp"], total),
+    **dict.fromkeys(["min", "max"], extreme),
+    **random_matrices.GENERATORS,
     "division_magic": division_magic,
-    "sum": total,
     "cast": any_cast,
     "nearest": nearest,
-    "cholesky": cholesky,
-    "matmul": matmul,
-    "diagonal": diagonal,
+    "top_k": top_k,
+    "where": where,
+    "concatenate": concatenate,
+    "take": take,
+    "eye": eye,
 }

@@ -12,12 +12,25 @@ def pick(rng, choices):
     return choices[rng.integers(len(choices))]
 
 
+def flip(rng, chance=0.5):
+    return bool(rng.random() < chance)
+
+
+def some_of(rng, **choices):
+    """Attributes, each left to its default or given one of its values."""
+    return {name: pick(rng, values) for name, values in choices.items() if flip(rng)}
+
+
 def random_length(rng, most):
     """From 1 to `most`, and often small or beside a multiple of a vector's width."""
     beside = pick(rng, [2, 3]) * 2 ** rng.integers(most.bit_length()) + rng.integers(-1, 2)
     spread = most ** rng.random()
     length = pick(rng, [rng.integers(1, 10), beside, beside, spread, rng.integers(1, 300)])
     return int(length) % most or most
+
+
+def size_or_zero(rng, most):
+    return 0 if flip(rng, 0.04) else random_length(rng, most)
 
 
 def random_shape(rng, least_rank=0, most=5000):

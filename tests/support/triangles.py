@@ -28,7 +28,7 @@ def pack(a, lower):
 
 def poison_unused(a, *, lower, unit_diagonal, **_):
     """A copy with NaN wherever the solve must not read."""
-    used = np.tri(len(a), k=-1 if unit_diagonal else 0, dtype=bool)
+    used = np.tri(a.shape[-1], k=-1 if unit_diagonal else 0, dtype=bool)
     return np.where(used if lower else used.T, a, np.nan).astype(a.dtype)
 
 

@@ -6,14 +6,32 @@ Each is an array, whose bits must match, or one of the kinds in `expected`.
 
 import numpy as np
 
-from support.references import bits, cast, elementwise, linear_algebra, movement, reduce, search
+from support.references import (
+    bits,
+    cast,
+    elementwise,
+    factorisations,
+    linear_algebra,
+    movement,
+    reduce,
+    search,
+)
 
 REFERENCES = {
     name: reference
-    for family in (bits, cast, elementwise, linear_algebra, movement, reduce, search)
+    for family in (
+        bits,
+        cast,
+        elementwise,
+        factorisations,
+        linear_algebra,
+        movement,
+        reduce,
+        search,
+    )
     for name, reference in family.REFERENCES.items()
 }
-ROWS = elementwise.UNARY | elementwise.BINARY | bits.BIT_COUNTS
+ROWS = elementwise.UNARY | elementwise.BINARY | elementwise.OTHERS | bits.BIT_COUNTS
 
 
 def expected_outputs(op, inputs, attributes):

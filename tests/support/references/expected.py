@@ -49,6 +49,11 @@ class Within:
         return ~near & Computed(self.value).wrong(actual)
 
 
+def judge(output):
+    """A bare array stands for its own bits."""
+    return output if hasattr(output, "wrong") else SameBits(output)
+
+
 def within_ulps(precise, ulps, dtype):
     """A result that is exactly zero must be that zero, with its sign."""
     limits = ml_dtypes.finfo(dtype)

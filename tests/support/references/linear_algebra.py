@@ -1,4 +1,4 @@
-"""Solves, factors and products. The bounds of the first two need a well-conditioned matrix."""
+"""Triangles, Cholesky factors and products. All but the last need a well-conditioned matrix."""
 
 import math
 
@@ -6,11 +6,12 @@ import numpy as np
 import scipy.linalg
 
 from support.references.expected import Within, eps, least, widened
+from support.references.stacks import over_stacks
 from support.triangles import pack
 
 
 def _unpacked(a, lower):
-    if a.ndim == 2:
+    if a.ndim > 1:
         return a
     order = math.isqrt(2 * len(a))
     full = np.zeros((order, order), a.dtype)
@@ -18,8 +19,12 @@ def _unpacked(a, lower):
     return full
 
 
-def _triangle(a, lower):
+def triangle(a, lower):
     return (np.tril if lower else np.triu)(widened(_unpacked(a, lower)))
+
+
+def _left_factor(factor, lower):
+    return triangle(factor, lower) if lower else triangle(factor, lower).T
 
 
 def _bound(x, dtype, axis=None):
@@ -27,7 +32,11 @@ def _bound(x, dtype, axis=None):
     return max(len(x), 16) * (eps(dtype) * largest + least(dtype))
 
 
-def _substitute(a, b, lower):
+def solution(x, dtype):
+    return Within(x, _bound(x, dtype, 0), dtype)
+
+
+def substitute(a, b, lower):
     """BLAS may skip zeros or multiply by reciprocals, which would change NaNs and infinities."""
     x = widened(b)
     for row in range(len(a)) if lower else reversed(range(len(a))):
@@ -37,25 +46,42 @@ def _substitute(a, b, lower):
 
 
 def solve_triangular(a, b, lower, trans=False, unit_diagonal=False, check_singular=True):
-    a = _triangle(a, lower)
+    a = triangle(a, lower)
     if unit_diagonal:
         np.fill_diagonal(a, 1)
-    x = _substitute(a.T if trans else a, b, lower != trans)
-    return Within(x, _bound(x, b.dtype, 0), b.dtype)
+    return solution(substitute(a.T if trans else a, b, lower != trans), b.dtype)
 
 
-def cho_solve(factor, b, lower):
-    left = _triangle(factor, lower) if lower else _triangle(factor, lower).T
-    x = _substitute(left.T, _substitute(left, b, True), False)
-    return Within(x, _bound(x, b.dtype, 0), b.dtype)
+def cho_solve(factor, b, lower, check_singular=True):
+    left = _left_factor(factor, lower)
+    return solution(substitute(left.T, substitute(left, b, True), False), b.dtype)
 
 
-def cholesky(a, lower, packed=None):
-    factor = scipy.linalg.cholesky(_triangle(a, lower), lower=lower)
-    bound = _triangle(np.full(factor.shape, _bound(factor, a.dtype)), lower)
-    if a.ndim == 1 if packed is None else packed:
+def _factored(a, lower, packed, dtype):
+    factor = scipy.linalg.cholesky(a, lower=lower)
+    bound = triangle(np.full(factor.shape, _bound(factor, dtype)), lower)
+    if packed:
         factor, bound = pack(factor, lower), pack(bound, lower)
-    return Within(factor, bound, a.dtype)
+    return Within(factor, bound, dtype)
+
+
+def cholesky(a, lower, packed=None, check_singular=True):
+    return _factored(triangle(a, lower), lower, a.ndim == 1 if packed is None else packed, a.dtype)
+
+
+def cholesky_update(factor, v, lower, downdate=False):
+    left, change = _left_factor(factor, lower), np.outer(widened(v), widened(v))
+    changed = left @ left.T + (-change if downdate else change)
+    return _factored(changed, lower, factor.ndim == 1, factor.dtype)
+
+
+def cholesky_append(factor, column, lower):
+    left = _left_factor(factor, lower)
+    grown = np.pad(left @ left.T, (0, 1))
+    grown[-1] = grown[:, -1] = column
+    # An empty stack asks only for the shape, with a column of zeros.
+    grown[-1, -1] = column[-1] or 1
+    return _factored(grown, lower, factor.ndim == 1, factor.dtype)
 
 
 def matmul(a, b, trans_a=False, trans_b=False):
@@ -67,9 +93,11 @@ def matmul(a, b, trans_a=False, trans_b=False):
 
 
 REFERENCES = {
-    "solve_triangular": solve_triangular,
-    "cho_solve": cho_solve,
-    "cholesky": cholesky,
-    "matmul": matmul,
-    "diagonal": lambda x, lower=None: _unpacked(x, lower).diagonal(),
+    "solve_triangular": over_stacks(solve_triangular, 2, 2),
+    "cho_solve": over_stacks(cho_solve, 2, 2),
+    "cholesky": over_stacks(cholesky, 2),
+    "cholesky_update": over_stacks(cholesky_update, 2, 1),
+    "cholesky_append": over_stacks(cholesky_append, 2, 1),
+    "matmul": over_stacks(matmul, 2, 2),
+    "diagonal": lambda x, lower=None: _unpacked(x, lower).diagonal(0, -2, -1),
 }

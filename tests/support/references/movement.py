@@ -2,6 +2,9 @@
 
 import numpy as np
 
+from support.dtypes import bits_of, numpy_dtype
+from support.references.cast import cast
+
 
 def fill(value, shape):
     return np.broadcast_to(value, shape)
@@ -30,6 +33,18 @@ def update_slice(x, update, start, axis=0):
     return np.concatenate([before, update, after], axis)
 
 
+def eye(n, dtype="float64"):
+    if dtype == "hifloat8":
+        return cast(np.eye(n), dtype, "nearest_away")
+    if dtype == "complex32":  # The real part is its low half.
+        return bits_of(np.eye(n, dtype="float16")).astype("uint32").view(numpy_dtype(dtype))
+    return np.eye(n, dtype="float32").astype(numpy_dtype(dtype))
+
+
+def take(x, indices, axis=0):
+    return x[(slice(None),) * (axis % x.ndim) + (indices.astype("int64"), ...)]
+
+
 REFERENCES = {
     "fill": fill,
     "masked_fill": masked_fill,
@@ -40,4 +55,8 @@ REFERENCES = {
     "update_slice": update_slice,
     "reshape": lambda x, shape: x.reshape(shape),
     "transpose": lambda x, axes=(): x.transpose(axes or None),
+    "where": np.where,
+    "concatenate": lambda *inputs, axis=0: np.concatenate(inputs, axis),
+    "take": take,
+    "eye": eye,
 }

@@ -12,3 +12,11 @@ class Row:
     # How far a float result may be from the reference's in long double, in units in the last place.
     # With 0, the reference gets the inputs in their own dtype, and the bits must match.
     ulps: float = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class TypedRow(Row):
+    """For an operation whose table does not say what it takes."""
+
+    operands: int
+    dtypes: list[str]

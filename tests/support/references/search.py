@@ -1,17 +1,28 @@
-"""argmin, argmax and nearest."""
+"""argmin, argmax, top_k, nearest and cdist."""
 
 from functools import partial
 
 import numpy as np
-from scipy.spatial.distance import cdist
+from scipy.spatial import distance
 
 from support.references.expected import Within, eps, least, widened
+from support.references.stacks import over_stacks
 
 
-def _arg_extreme(find, x, axis=-1, index_dtype="int64", values=False):
+def arg_extreme(find, x, axis=-1, index_dtype="int64", values=False):
     found = find(x if x.dtype.kind in "iu" else widened(x), axis, keepdims=True)
     indices = found.squeeze(axis).astype(index_dtype)
     return (indices, np.take_along_axis(x, found, axis).squeeze(axis)) if values else indices
+
+
+def top_k(x, k, axis=-1, largest=True):
+    if x.dtype.kind in "iu":
+        keys = [~x if largest else x]
+    else:
+        wide = widened(x)
+        keys = [np.where(np.isnan(wide), 0, -wide if largest else wide), ~np.isnan(wide)]
+    indices = np.lexsort(keys, axis).take(np.arange(k), axis)
+    return indices, np.take_along_axis(x, indices, axis)
 
 
 class Ranking:
@@ -34,10 +45,31 @@ class Ranking:
         return (actual != self.value) & ~near | (actual != columns) | repeated
 
 
+class MaskedRanking:
+    """A Ranking of the points that a mask allows, as rows of all the points, and then -1."""
+
+    def __init__(self, ranking, mask, shape):
+        self._ranking, self._mask = ranking, mask
+        queries, self._found = ranking.value.shape
+        rows = np.full((queries, shape[-1]), -1)
+        rows[:, : self._found] = np.flatnonzero(mask)[ranking.value]
+        self.value = rows.reshape(shape)
+
+    def wrong(self, actual):
+        rows = np.atleast_2d(actual)
+        marks = rows != -1
+        if self._found:
+            given = rows[:, : self._found]
+            known = given.clip(0, len(self._mask) - 1)
+            places = np.where(self._mask[known] & (given == known), self._mask.cumsum()[known], 0)
+            marks[:, : self._found] = self._ranking.wrong(places - 1)
+        return marks.reshape(actual.shape)
+
+
 def _scores(queries, points, metric):
     """Every score, and the sum of its terms' magnitudes."""
     if metric == "l2":
-        scores = cdist(queries, points, "sqeuclidean")
+        scores = distance.cdist(queries, points, "sqeuclidean")
         return scores, scores
     # Not by BLAS, which may skip zeros and so lose a NaN.
     scores = np.einsum("id,jd", queries, points) + 0.0
@@ -50,9 +82,18 @@ def _scores(queries, points, metric):
     )
 
 
-def nearest(queries, points, k=1, metric="l2"):
+def cdist(a, b, metric="l2"):
+    scores, sizes = _scores(widened(a), widened(b), metric)
+    terms = a.shape[1] + 4
+    summing = terms * (eps("float64") * sizes + least("float64"))
+    return Within(scores, summing + eps(a.dtype) * abs(scores) + least(a.dtype), a.dtype)
+
+
+def nearest(queries, points, mask=None, k=1, metric="l2"):
     """As the CPU's, which ranks in float64."""
-    queries, points = widened(queries), widened(points)
+    shape = (*queries.shape[:-1], k)
+    mask = np.ones(len(points), bool) if mask is None else mask
+    queries, points = np.atleast_2d(widened(queries)), widened(points)[mask]
     scores, sizes = _scores(queries, points, metric)
     terms = queries.shape[1] + 4
     # Small integers score exactly, so their ties must go to the lowest index.
@@ -64,11 +105,16 @@ def nearest(queries, points, k=1, metric="l2"):
         slack = slack + 2.0**-45  # It ranks cosines rounded to a multiple of twice this.
     ranking = Ranking(scores if metric == "l2" else -scores, slack, k)
     scores, sizes = (np.take_along_axis(x, ranking.value, 1) for x in (scores, sizes))
-    return ranking, Within(scores, terms * (eps("float32") * sizes + least("float32")), "float32")
+    left_over, worst = [(0, 0), (0, k - scores.shape[1])], np.inf if metric == "l2" else -np.inf
+    scores = np.pad(scores, left_over, constant_values=worst).reshape(shape)
+    bound = terms * (eps("float32") * np.pad(sizes, left_over).reshape(shape) + least("float32"))
+    return MaskedRanking(ranking, mask, shape), Within(scores, bound, "float32")
 
 
 REFERENCES = {
-    "argmin": partial(_arg_extreme, np.argmin),
-    "argmax": partial(_arg_extreme, np.argmax),
+    "argmin": partial(arg_extreme, np.argmin),
+    "argmax": partial(arg_extreme, np.argmax),
+    "top_k": top_k,
     "nearest": nearest,
+    "cdist": over_stacks(cdist, 2, 2),
 }
