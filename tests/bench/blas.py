@@ -37,6 +37,10 @@ class Blas:
         letter = {"float32": "s", "float64": "d"}[str(dtype)]
         return getattr(self._library, f"{self._prefix}cblas_{letter}{name}")
 
+    def function(self, name):
+        """Any other, by its exact name."""
+        return getattr(self._library, name)
+
     def set_threads(self, threads):
         (controller,) = self._pool.lib_controllers
         controller.set_num_threads(threads)

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from scipy.linalg import solve_triangular
 
-from bench import scaling, tensor
+import linalgd
+from bench import scaling, stacks, tensor
 from bench.results import (
     Comparison,
     Growth,
@@ -59,6 +60,15 @@ def test_the_tensor_suite_runs_at_a_small_size():
     suite = tensor.run(1, size=3000)
     assert {row.peer for row in suite.comparisons} == {"memcpy", "NumPy", "ml_dtypes"}
     assert all(row.ratios()["median"] > 0 for row in suite.comparisons)
+
+
+def test_the_stacks_suites_rows_that_need_no_mkl_run_at_a_small_size(server):
+    with linalgd.connect(server.address) as client:
+        kernels = stacks.our_kernels(client, *stacks.definite_systems(9, 4, "float32"))
+        assert checked_turn("work", kernels) > 0
+        rows = [stacks.compare_solve(client, 9, 1), stacks.compare_bandit(client, 9, 1)]
+        rows += stacks.function_rows(client, 3000, 1)
+    assert [row.target for row in rows] == [2, 1, 1, 1, 1, 1]
 
 
 def test_a_row_without_a_target_has_no_verdict():
