@@ -74,7 +74,7 @@ OPERANDS = {
     "not square": Case(solve_job(np.ones((3, 4)), B, lower=True), "BAD_SHAPE", ("a", 3, 4), step=0),
     "b too short": Case(solve_job(np.eye(4), B, lower=True), "BAD_SHAPE", ("b", 3, 4), step=0),
     "b of rank 0": Case(solve_job([1.0], 1.0, lower=True), "BAD_SHAPE", ("b",), step=0),
-    "b of rank 3": Case(solve_job(A, np.ones((3, 1, 1)), lower=True), "BAD_SHAPE", ("b",), step=0),
+    "short stack": Case(solve_job(A, np.ones((3, 1, 1)), lower=True), "BAD_SHAPE", ("b",), step=0),
     "mixed dtypes": Case(
         solve_job(A, np.float32(B), lower=True), "BAD_DTYPE", ("b", "float32", "float64"), step=0
     ),
@@ -144,10 +144,10 @@ STRUCTURE = {
     "input with no name": Case(pb.Job(inputs=[source(B)]), "BAD_REQUEST", ("name",)),
     "input with no source": Case(pb.Job(inputs=[{"name": "bare"}]), "BAD_REQUEST", ("bare",)),
     "name too long": Case(job({"n" * 65: B}), "BAD_REQUEST", (64,)),
-    "65 steps": Case(
-        with_steps(*(step("argmin", "x", f"i{k}") for k in range(65)), returns="i0"),
+    "257 steps": Case(
+        with_steps(*(step("argmin", "x", f"i{k}") for k in range(257)), returns="i0"),
         "TOO_LARGE",
-        (64,),
+        (256,),
     ),
     "257 inputs": Case(job({f"x{k}": B for k in range(257)}), "TOO_LARGE", (257, 256)),
     "257 returns": Case(with_steps(ARGMIN, returns="i " * 257), "TOO_LARGE", (257, 256)),

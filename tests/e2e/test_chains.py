@@ -76,10 +76,10 @@ def test_shape_error_in_a_later_step_is_named(stub):
 def test_longest_chain_frees_intermediates_as_it_goes(serve):
     server, stub = serve()
     b = np.ones((1, 3 * MIB // 8))
-    halvings = [step("solve_triangular", f"a x{k}", f"x{k + 1}", lower=True) for k in range(64)]
+    halvings = [step("solve_triangular", f"a x{k}", f"x{k + 1}", lower=True) for k in range(256)]
     before = memory_bytes(server, "VmHWM")
-    (x,) = stub.run(job({"a": [2.0], "x0": b}, *halvings, returns="x64"))
-    assert_same_bits(x, b / 2.0**64)
+    (x,) = stub.run(job({"a": [2.0], "x0": b}, *halvings, returns="x256"))
+    assert_same_bits(x, b / 2.0**256)
     assert memory_bytes(server, "VmHWM") - before < 24 * b.nbytes
 
 

@@ -18,6 +18,11 @@ FILES = {
     "factor": "2 1 4\n",
     "b": "8 36\n",
     "points": "0 0\n4 3\n2 16\n",
+    "exchanged": "0 2\n4 1\n",
+    "singular": "1 2\n2 4\n",
+    "scales": "4 0\n0 1\n",
+    "pivots": "1 1\n",
+    "column": "2 5 11\n",
 }
 
 # What each command prints, with "|" for a line's end.
@@ -77,6 +82,31 @@ RESULTS = {
     "multiply row -.5": "-0.5|-1|-1.5",
     "count_ones 255": "8",
     "nearest short points": "2||80",
+    "nearest covariance points mask k=3": "0 2 -1|2 0 -1||20 200 inf|1 293 inf",
+    "cdist covariance points": "20 1 200|293 200 1",
+    "solve exchanged b": "8|4",
+    "inv exchanged": "-0.125 0.25|0.5 0",
+    "slogdet singular": "0||-inf",
+    "lu_factor exchanged": "4 1|0 2||1|1",
+    "lu_solve scales pivots b": "9|8",
+    "lstsq scales b": "2|36||2||4|1",
+    "lstsq scales b rcond=0.5": "2|0||1||4|1",
+    "lstsq scales b rcond=0": "2|36||2||4|1",
+    "qr scales mode=r": "4 0|0 1",
+    "eigh scales lower=true vectors=false": "1|4",
+    "svd scales vectors=false": "4|1",
+    "cholesky_append factor column lower=true": "2|1|1|4|1|3",
+    "eye n=2": "1 0|0 1",
+    "eye n=1 dtype=int8": "1",
+    "concatenate row short other": "1|2|3|10|20|7|8|9",
+    "concatenate x x axis=1": "1 2 4 1 2 4|10 20 40 10 20 40",
+    "take other pivots": "8|8",
+    "where mask row 0": "1|0|3",
+    "power row 2": "1|4|9",
+    "abs halves": "2.5|3.5|2.5",
+    "top_k halves k=2": "1|0||3.5|2.5",
+    "max x axis=0 keepdims=true": "10 20 40",
+    "mean row": "2",
     "update_slice x other start=1": "1 2 4|7 8 9",
 }
 
@@ -105,6 +135,12 @@ MISTAKES = {
     "cholesky indefinite lower=true": ["NOT_POSITIVE_DEFINITE", 1],
     "matmul x x": ["BAD_SHAPE", "[2,3]"],
     "nearest covariance points k=4 --dtype float32": ["BAD_ATTRIBUTE", "k", 4, 3],
+    "solve singular b": ["SINGULAR", 1],
+    "inv stack.npy": ["SINGULAR", "matrix 2"],
+    "lstsq scales b rcond=tiny": ["BAD_ATTRIBUTE", "rcond", "tiny"],
+    "lstsq scales b rcond=1.5": ["BAD_ATTRIBUTE", "rcond", 1.5],
+    "eye row n=2": ["BAD_REQUEST", 1, 0],
+    "concatenate": ["BAD_REQUEST", 0],
 }
 
 
@@ -115,6 +151,8 @@ def files(tmp_path):
     np.save(tmp_path / "single.npy", np.float32([1, 2, 3]))
     np.save(tmp_path / "bytes.npy", np.int8([1, 2, 127]))
     np.save(tmp_path / "flags.npy", np.array([False, True, False]))
+    np.save(tmp_path / "pivots.npy", np.int32([1, 1]))
+    np.save(tmp_path / "stack.npy", np.float32([2, 4, 0]).reshape(3, 1, 1))
 
 
 def test_printed_results(ctl):
@@ -134,6 +172,10 @@ def test_numbers_and_text_take_the_dtype_of_the_data_and_never_of_a_mask(ctl, tm
         "subtract 1 bytes.npy": np.int8([0, -1, -126]),
         f"add {resident} 1": np.int8([2, 3, -128]),
         "add 1 2": np.float64(3),
+        "less single.npy 2": np.array([True, False, False]),
+        "where flags.npy single.npy 9": np.float32([9, 2, 9]),
+        "take row pivots.npy": np.float64([2, 2]),
+        "square stack.npy": np.float32([4, 16, 0]).reshape(3, 1, 1),
         "masked_fill single.npy mask 9": np.float32([9, 2, 9]),
         "masked_fill row flags.npy 9": np.float64([1, 9, 3]),
         "masked_fill row flags.npy single.npy": np.float32([1, 2, 3]),
@@ -148,3 +190,11 @@ def test_each_output_goes_to_its_own_file(ctl, tmp_path):
     ctl.output("run interleave - other -o first.npy -o second.csv", stdin=b"1,2,3")
     assert_same_bits(np.load(tmp_path / "first.npy"), [1.0, 7, 2])
     assert (tmp_path / "second.csv").read_text() == "8\n3\n9\n"
+
+
+def test_the_outputs_follow_the_attributes(ctl, tmp_path):
+    ctl.output("run svd x -o u.npy -o s.npy -o vh.npy")
+    u, s, vh = (np.load(tmp_path / f"{name}.npy") for name in ("u", "s", "vh"))
+    np.testing.assert_allclose(u * s @ vh, np.loadtxt(tmp_path / "x"))
+    ctl.output("run qr points mode=complete -o q.npy -o r.npy")
+    assert [np.load(tmp_path / f"{name}.npy").shape for name in "qr"] == [(3, 3), (3, 2)]

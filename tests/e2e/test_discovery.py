@@ -15,7 +15,7 @@ DEFAULT_LIMITS = {
     "max_batch": 64,
     "max_batch_wait_us": 0,
     "max_rank": 8,
-    "max_steps": 64,
+    "max_steps": 256,
     "max_inputs": 256,
     "max_name_bytes": 64,
     "stall_timeout_ms": 30_000,
@@ -91,6 +91,26 @@ def test_catalog_lists_the_choices_of_a_text_attribute(stub):
     (argmin,) = (op for op in stub.info().operations if op.name == "argmin")
     (index_dtype,) = (a for a in argmin.attributes if a.name == "index_dtype")
     assert set(index_dtype.choices) == {"uint16", "int32", "uint32", "int64"}
+
+
+def test_catalog_says_which_inputs_and_outputs_may_be_left_out(stub):
+    ops = {op.name: op for op in stub.info().operations}
+    assert (ops["nearest"].inputs, ops["nearest"].min_inputs) == (["queries", "points", "mask"], 2)
+    assert [name for name, op in ops.items() if op.variadic] == ["concatenate"]
+    assert not ops["eye"].inputs and not ops["solve"].HasField("min_inputs")
+    omitted = {
+        (name, each.output, each.attribute, getattr(each.value, each.value.WhichOneof("value")))
+        for name in ("qr", "eigh", "svd")
+        for each in ops[name].omissions
+    }
+    assert omitted == {
+        ("qr", "q", "mode", "r"),
+        ("eigh", "v", "vectors", False),
+        ("svd", "u", "vectors", False),
+        ("svd", "vh", "vectors", False),
+    }
+    (rcond,) = ops["lstsq"].attributes
+    assert (rcond.name, rcond.type, rcond.HasField("default_value")) == ("rcond", "real", False)
 
 
 def test_instance_id_changes_only_at_a_restart(serve):

@@ -1,4 +1,4 @@
-"""Arithmetic and the functions of one float, along a job's whole path."""
+"""Arithmetic, comparisons and the functions of floats, along a job's whole path."""
 
 import numpy as np
 import pytest
@@ -8,7 +8,7 @@ from support.dtypes import FLOATS, INTEGERS
 from support.families import check_alone, check_fails_alone, check_in_batches, check_refusals, f32
 from support.messages import one_step
 from support.random_tensors import nonzero_numbers
-from support.references.elementwise import BINARY, UNARY
+from support.references.elementwise import BINARY, OTHERS, UNARY
 
 pytestmark = pytest.mark.every_device
 
@@ -39,14 +39,35 @@ def functions(rng, rows):
             yield Case(op, [x])
 
 
-@pytest.mark.parametrize("family", [broadcast_arithmetic, pair_arithmetic, functions])
+def others(rng, rows):
+    for op, row in OTHERS.items():
+        for dtype in row.dtypes:
+            # Few values, so that many are equal or zero.
+            inputs = [rng.integers(-2, 3, shape).astype(dtype) for shape in [(rows, 37), (37,)]]
+            yield Case(op, inputs[: row.operands])
+
+
+FAMILIES = [broadcast_arithmetic, pair_arithmetic, functions, others]
+
+
+@pytest.mark.parametrize("family", FAMILIES)
 def test_alone(stub, device, rng, family):
     check_alone(stub, device, rng, family)
 
 
-@pytest.mark.parametrize("family", [broadcast_arithmetic, pair_arithmetic, functions])
+@pytest.mark.parametrize("family", FAMILIES)
 def test_in_batches(batching, device, rng, family):
     check_in_batches(batching, device, rng, family)
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_special_values_follow_ieee_and_c(stub, dtype):
+    sizes = np.array([0, 0.5, 1, 2, 3, np.inf])
+    x = np.array([*sizes, *-sizes, np.nan]).astype(dtype)
+    operands = dict.fromkeys(UNARY, 1) | {op: row.operands for op, row in OTHERS.items()}
+    for op, count in operands.items():
+        case = Case(op, [x[:, None], x][:count])
+        case.check(stub.run(case.job()))
 
 
 def test_a_zero_divisor_fails_only_its_own_job_in_a_batch(batching):
@@ -63,6 +84,11 @@ REFUSALS = [
     (one_step("maximum", [np.ones(2, bool)] * 2), "BAD_DTYPE", "bool"),
     (one_step("divide", [np.int32([4])] * 2, reciprocal=True), "BAD_ATTRIBUTE", "reciprocal"),
     (one_step("log", [np.int32([1])]), "BAD_DTYPE", "int32"),
+    (one_step("power", [np.int32([1])] * 2), "BAD_DTYPE", "int32"),
+    (one_step("negative", [np.ones(2, bool)]), "BAD_DTYPE", "bool"),
+    (one_step("less", [f32(2), np.ones(2)]), "BAD_DTYPE", "float32", "float64"),
+    (one_step("equal", [f32(2), f32(3)]), "BAD_SHAPE", "[2]", "[3]"),
+    (one_step("equal", [f32(2), f32(2)], pair=True), "BAD_ATTRIBUTE", "pair"),
 ]
 
 

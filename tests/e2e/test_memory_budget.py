@@ -3,6 +3,7 @@
 `allowance_bytes` is for BLAS and connections, so a test with little of either gets none of it.
 """
 
+import math
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -12,7 +13,7 @@ import grpc
 import numpy as np
 import pytest
 
-from support.checks import assert_serving, memory_bytes, metric_sum
+from support.checks import assert_error, assert_serving, memory_bytes, metric_sum, refusal
 from support.messages import KIB, MIB, argmin_job, chunked, job, one_step, put_job, step, to_array
 from support.protos import pb
 from support.stub import Stub
@@ -142,6 +143,17 @@ def test_blas_beside_a_full_store_stays_within_the_allowance(serve_within, budge
         for call in [stub.submit(request) for request in 2 * requests]:
             call.result()
     assert growth() <= budget_mib + stub.info().limits.get("allowance_bytes", 0) / MIB
+
+
+@pytest.mark.parametrize("budget_mib", [128])
+def test_lapacks_workspace_is_charged(serve_within):
+    _, stub, _ = serve_within()
+    # The matrix and its vectors take two thirds of what a job may. The workspace is as much again.
+    n = math.isqrt(stub.info().limits["max_job_bytes"] // 24)
+    make = step("eye", "", "a", n=n)
+    stub.Execute(job({}, make, step("transpose", "a", "v")))
+    request = job({}, make, step("eigh", "a", "w v", lower=True))
+    assert_error(refusal(stub.Execute, request), "TOO_LARGE")
 
 
 def test_requests_that_never_arrive_hold_up_no_other_connection(serve):

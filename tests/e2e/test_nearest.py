@@ -1,8 +1,9 @@
-"""`nearest`, along a job's whole path."""
+"""`nearest` and `cdist`, along a job's whole path."""
 
 import numpy as np
 import pytest
 
+from e2e.test_batching import run_together
 from support.cases import Case
 from support.checks import assert_same_bits
 from support.families import check_alone, check_in_batches, check_refusals, f32
@@ -25,12 +26,41 @@ def neighbours(rng, rows):
                 yield Case("nearest", inputs, {"k": k, "metric": metric}, exact=True)
 
 
-def test_alone(stub, device, rng):
-    check_alone(stub, device, rng, neighbours)
+def variants(rng, rows):
+    queries, points = (rng.choice(np.float32([-1, 1]), (count, 16)) for count in (rows, 70))
+    for metric in METRICS:
+        attributes = {"k": 7, "metric": metric}
+        # The second mask leaves places over.
+        for mask in (rng.random(70) < 0.5, np.arange(70) % 20 == 3):
+            yield Case("nearest", [queries, points, mask], attributes, exact=True)
+        yield Case("nearest", [queries, points.astype("float16")], attributes, exact=True)
+        yield Case("nearest", [points[rows], points], attributes, exact=True)
+        for inputs in ([queries, points], [np.float64(queries), np.float64([points, -points])]):
+            yield Case("cdist", inputs, {"metric": metric})
 
 
-def test_in_batches(batching, device, rng):
-    check_in_batches(batching, device, rng, neighbours)
+@pytest.mark.parametrize("family", [neighbours, variants])
+def test_alone(stub, device, rng, family):
+    check_alone(stub, device, rng, family)
+
+
+@pytest.mark.parametrize("family", [neighbours, variants])
+def test_in_batches(batching, device, rng, family):
+    check_in_batches(batching, device, rng, family)
+
+
+def test_callers_of_the_same_resident_points_keep_their_own_masks(serve, rng):
+    _, stub = serve("--max-batch-wait", "50ms")
+    query, points = f32(1, 4), rng.integers(-9, 9, (300, 4)).astype("float32")
+    resident, masks = stub.put(points), rng.random((6, 300)) < 0.3
+    jobs = [one_step("nearest", [query, resident, mask], 2, k=3) for mask in masks]
+    for mask, answer in zip(masks, run_together(stub, jobs), strict=True):
+        Case("nearest", [query, points, mask], {"k": 3}).check(answer.arrays)
+
+
+def test_cdist_is_exact_far_from_the_origin(stub):
+    points = 1e9 + np.array([[0.0, 0], [3, 4]])
+    assert stub.run(one_step("cdist", [points, points]))[0].tolist() == [[0, 25], [25, 0]]
 
 
 def assert_shorter_answers_are_prefixes(stub, queries, points, metric):
@@ -65,6 +95,10 @@ REFUSALS = [
     (one_step("nearest", [f32(1, 3), f32(4, 2)], 2), "BAD_SHAPE", "[1,3]", "[4,2]"),
     (one_step("nearest", [f32(1, 2), f32(4, 2)], 2, k=5), "BAD_ATTRIBUTE", "k", 5, 4),
     (one_step("nearest", [f32(1, 2), f32(4, 2)], 2, k=0), "BAD_ATTRIBUTE", "k", 0),
+    (one_step("nearest", [f32(1, 2), f32(4, 2), [True] * 3], 2), "BAD_SHAPE", "mask", "[3]"),
+    (one_step("nearest", [f32(1, 2), f32(4, 2), f32(4)], 2), "BAD_DTYPE", "mask", "bool"),
+    (one_step("nearest", [np.float16([[1]]), f32(4, 1)], 2), "BAD_DTYPE", "float16", "float32"),
+    (one_step("cdist", [f32(1, 3), f32(4, 2)]), "BAD_SHAPE", "[4,2]"),
 ]
 
 

@@ -107,7 +107,7 @@ def test_returning_one_tensor_many_times_counts_every_copy(stub):
 def test_job_at_every_count_limit_runs(stub):
     inputs = {f"{k:064}": np.ones((1,) * 8) for k in range(256)}
     attributes = {"axis": 0, "index_dtype": "int32", "values": True}
-    steps = [step("argmin", f"{k:064}", f"i{k} v{k}", **attributes) for k in range(64)]
+    steps = [step("argmin", f"{k:064}", f"i{k} v{k}", **attributes) for k in range(256)]
     names = " ".join(inputs)
     result = stub.Execute(job(inputs, *steps, returns=names, keeps=names))
     assert len(result.tensors) == len(result.kept) == 256

@@ -1,6 +1,6 @@
 """A job from each family of operations, with about `size` bytes of input, checked against NumPy.
 
-The floats are small integers, so that every answer is exact.
+The floats are small integers, so that every answer but the singular values is exact.
 """
 
 import math
@@ -10,6 +10,7 @@ import numpy as np
 from soak.findings import expect
 
 _LARGEST_ORDER = 512  # Of the cubic operations, whose check would otherwise fill the run.
+_LARGEST_SVD = 128
 
 
 def same(actual, expected, what):
@@ -47,6 +48,21 @@ def factorise(client, rng, size):
     results = job.run(computed, solution, job.sqrt(job.diagonal(a)))
     for actual, expected in zip(results, [factor, x, np.sqrt(np.diag(a))], strict=True):
         same(actual, expected, "cholesky, cho_solve and diagonal")
+
+
+def solve_stack(client, rng, size):
+    n = int(rng.integers(1, 41))
+    count = max(1, size // (8 * n * n))
+    # Exchanged rows of a triangle with a diagonal of powers of two, which divide exactly.
+    a = (np.triu(numbers(rng, (count, n, n), "float64"), 1) + 16 * np.eye(n))[:, rng.permutation(n)]
+    x = numbers(rng, (count, n, 1), "float64")
+    same(client.solve(a, a @ x), x, "solve of a stack")
+
+
+def singular_values(client, rng, size):
+    a = numbers(rng, (min(math.isqrt(size // 8), _LARGEST_SVD),) * 2, "float64")
+    expected = np.linalg.svdvals(a)
+    expect(np.allclose(client.svd(a, vectors=False), expected, 0, 1e-10 * expected[0]), "svd")
 
 
 def matmul(client, rng, size):
@@ -121,6 +137,8 @@ def keep(client, rng, size):
 FAMILIES = [
     solve,
     factorise,
+    solve_stack,
+    singular_values,
     matmul,
     search,
     nearest,

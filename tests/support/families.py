@@ -46,11 +46,11 @@ def _suits_npu(case, kernels):
         return False
     if case.op in _ON_MATRICES and any(x.ndim > 2 for x in case.inputs):
         return False
-    if case.op in ("cholesky", "cho_solve"):
+    if case.op == "cholesky":
         return given.get("check_singular", True)
     if case.op == "nearest":
         queries, points, *mask = case.inputs
-        return not mask and queries.dtype == points.dtype
+        return not mask and queries.ndim == 2 and queries.dtype == points.dtype
     if case.op == "matmul":
         a = case.inputs[0]
         return a.shape[0 if given.get("trans_a") else -1] > 0
