@@ -35,8 +35,9 @@ constexpr auto kReasonRows = std::to_array<ReasonRow>({
     {"CANCELLED", kCancelled},
     {"INTERNAL", kInternal},
     {"UNREACHABLE", kUnavailable},
+    {"NOT_CONVERGED", kInvalidArgument},
 });
-static_assert(kReasonRows.size() == static_cast<size_t>(Reason::kUnreachable) + 1);
+static_assert(kReasonRows.size() == static_cast<size_t>(Reason::kNotConverged) + 1);
 
 }  // namespace
 

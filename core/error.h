@@ -49,6 +49,7 @@ enum class Reason : uint8_t {
   kCancelled,
   kInternal,
   kUnreachable,  // Made by clients only: no server could be reached.
+  kNotConverged,
 };
 
 std::vector<Reason> ServerReasons();
@@ -73,9 +74,10 @@ struct Error : std::exception {
   Reason reason;
   std::string message;
   std::optional<int> step;           // The step at fault, from 0.
-  std::optional<int64_t> index;      // Of the first bad pivot or divisor.
+  std::optional<int64_t> index;      // Of the first bad pivot, divisor or index.
   std::vector<std::string> missing;  // For kTensorMissing, ids and preloaded names.
   Cause cause = Cause::kUnknown;     // For kUnreachable.
+  std::optional<int64_t> matrix;  // In a stack, the flat position of the first bad one.
 };
 
 }  // namespace linalgd

@@ -14,18 +14,19 @@
 
 namespace linalgd {
 
-inline constexpr int kMaxSteps = 64;
+inline constexpr int kMaxSteps = 256;
 inline constexpr int kMaxInputs = 256;  // Also the most names to return, and to keep.
 inline constexpr int kMaxNameBytes = 64;
 
 using Clock = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;
 
-using AttributeValue = std::variant<bool, int64_t, std::string, std::vector<int64_t>>;
+using AttributeValue = std::variant<bool, int64_t, std::string, std::vector<int64_t>, double>;
 using Attributes = std::map<std::string, AttributeValue, std::less<>>;
 
-const char* TypeName(const AttributeValue& value);  // "flag", "integer", "text" or "integers"
-std::string ToString(const AttributeValue& value);
+// "flag", "integer", "text", "integers" or "real".
+const char* TypeName(const AttributeValue& value);
+std::string ToString(const AttributeValue& value);  // Values that differ print differently.
 
 struct ResidentId {
   std::string value;

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -38,7 +39,17 @@ enum class InputRank : uint8_t {
   kBroadcast,  // It is aligned with the other inputs on the right, as in NumPy.
 };
 
+// An output that is not made when an attribute has a certain value.
+struct Omission {
+  std::string output;
+  std::string attribute;
+  AttributeValue value;
+};
+
 struct OperationInfo {
+  // Whether a step with these attributes, or the defaults of those that it lacks, has the output.
+  bool Makes(const std::string& output, const Attributes& given) const;
+
   std::string name;
   std::string summary;
   std::vector<std::string> inputs;
@@ -46,6 +57,9 @@ struct OperationInfo {
   std::vector<AttributeInfo> attributes;
   std::vector<DeviceSupport> support;
   std::vector<InputRank> input_ranks;  // One for each input, or none if any rank will do.
+  std::optional<int> min_inputs;  // Set if the later inputs may be left out.
+  bool variadic = false;  // The last input may be repeated.
+  std::vector<Omission> omissions;
 };
 
 struct ServerInfo {

@@ -12,6 +12,7 @@ namespace {
 constexpr const char* kReasonKey = "linalgd/reason";
 constexpr const char* kStepKey = "linalgd/step";
 constexpr const char* kIndexKey = "linalgd/index";
+constexpr const char* kMatrixKey = "linalgd/matrix";
 constexpr const char* kMissingKey = "linalgd/missing/";
 
 std::optional<std::string> Payload(const absl::Status& status, const std::string& key) {
@@ -38,6 +39,7 @@ absl::Status ToStatus(const Error& error) {
   set(kReasonKey, Name(error.reason));
   if (error.step) set(kStepKey, absl::StrCat(*error.step));
   if (error.index) set(kIndexKey, absl::StrCat(*error.index));
+  if (error.matrix) set(kMatrixKey, absl::StrCat(*error.matrix));
   for (size_t i = 0; i < error.missing.size(); ++i)
     set(absl::StrCat(kMissingKey, i), error.missing[i]);
   return status;
@@ -48,6 +50,7 @@ Error ToError(const absl::Status& status) {
               std::string(status.message()));
   error.step = IntegerPayload<int>(status, kStepKey);
   error.index = IntegerPayload<int64_t>(status, kIndexKey);
+  error.matrix = IntegerPayload<int64_t>(status, kMatrixKey);
   while (auto name = Payload(status, absl::StrCat(kMissingKey, error.missing.size()))) {
     error.missing.push_back(*std::move(name));
   }
@@ -65,6 +68,13 @@ absl::Status AtStep(const absl::Status& status, size_t step, const std::string& 
   if (status.ok()) return status;
   Error error = ToError(InContext(status, absl::StrCat("step ", step, " ", Quoted(op))));
   error.step = static_cast<int>(step);
+  return ToStatus(error);
+}
+
+absl::Status AtMatrix(const absl::Status& status, int64_t matrix) {
+  if (status.ok()) return status;
+  Error error = ToError(InContext(status, absl::StrCat("matrix ", matrix, " of the stack")));
+  error.matrix = matrix;
   return ToStatus(error);
 }
 

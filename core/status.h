@@ -36,6 +36,9 @@ absl::Status InContext(const absl::Status& status, const std::string& context);
 // `status` as the failure of one step.
 absl::Status AtStep(const absl::Status& status, size_t step, const std::string& op);
 
+// `status` as the failure of one matrix of a stack.
+absl::Status AtMatrix(const absl::Status& status, int64_t matrix);
+
 // A user's text in quotes, escaped and cut short, so that it is safe in a log or a header.
 std::string Quoted(std::string_view text, size_t max_shown = 80);
 

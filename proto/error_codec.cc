@@ -39,6 +39,7 @@ Error DecodeError(const v1::Error& message) {
   Error error(ParseReason(message.reason()).value_or(ReasonFor(message.code())), message.message());
   if (message.has_step()) error.step = message.step();
   if (message.has_index()) error.index = message.index();
+  if (message.has_matrix()) error.matrix = message.matrix();
   error.missing.assign(message.missing().begin(), message.missing().end());
   return error;
 }
@@ -49,6 +50,7 @@ void EncodeError(const Error& error, v1::Error* message) {
   message->set_message(error.message.substr(0, kMaxTextBytes));
   if (error.step) message->set_step(*error.step);
   if (error.index) message->set_index(*error.index);
+  if (error.matrix) message->set_matrix(*error.matrix);
   for (const std::string& name : error.missing) {
     if (message->missing_size() == kMaxMissing) break;
     message->add_missing(

@@ -10,7 +10,7 @@ AttributeInfo DecodeAttributeInfo(const v1::Attribute& message) {
                      .required = !message.has_default_value(),
                      .choices = {message.choices().begin(), message.choices().end()}};
   for (const AttributeValue& blank :
-       std::array<AttributeValue, 4>{false, int64_t{0}, "", Shape{}}) {
+       std::array<AttributeValue, 5>{false, int64_t{0}, "", Shape{}, 0.0}) {
     if (message.type() == TypeName(blank)) info.default_value = blank;
   }
   if (auto given = DecodeAttribute(message.default_value()); given.ok())
@@ -35,6 +35,12 @@ OperationInfo DecodeOperation(const v1::Operation& message) {
   }
   for (const int rank : message.input_ranks())
     info.input_ranks.push_back(static_cast<InputRank>(v1::InputRank_IsValid(rank) ? rank : 0));
+  if (message.has_min_inputs()) info.min_inputs = message.min_inputs();
+  info.variadic = message.variadic();
+  for (const v1::Omission& omission : message.omissions()) {
+    if (auto value = DecodeAttribute(omission.value()); value.ok())
+      info.omissions.push_back({omission.output(), omission.attribute(), *value});
+  }
   return info;
 }
 
@@ -45,6 +51,14 @@ void EncodeOperation(const OperationInfo& info, v1::Operation* message) {
   for (const std::string& output : info.outputs) message->add_outputs(output);
   for (const InputRank rank : info.input_ranks)
     message->add_input_ranks(static_cast<v1::InputRank>(rank));
+  if (info.min_inputs) message->set_min_inputs(*info.min_inputs);
+  message->set_variadic(info.variadic);
+  for (const Omission& omission : info.omissions) {
+    v1::Omission* encoded = message->add_omissions();
+    encoded->set_output(omission.output);
+    encoded->set_attribute(omission.attribute);
+    EncodeAttribute(omission.value, encoded->mutable_value());
+  }
   for (const AttributeInfo& attribute : info.attributes) {
     v1::Attribute* encoded = message->add_attributes();
     encoded->set_name(attribute.name);

@@ -16,7 +16,7 @@ using google::protobuf::internal::WireFormat;
 using google::protobuf::internal::WireFormatLite;
 
 // Several times what a job at every limit needs.
-constexpr int kMaxObjects = 16384;
+constexpr int kMaxObjects = 32768;
 
 class Screener {
  public:

@@ -116,16 +116,19 @@ absl::StatusOr<AttributeValue> DecodeAttribute(const v1::AttributeValue& message
     case v1::AttributeValue::kIntegers:
       return AttributeValue(
           Shape(message.integers().values().begin(), message.integers().values().end()));
+    case v1::AttributeValue::kReal:
+      return AttributeValue(message.real());
     case v1::AttributeValue::VALUE_NOT_SET:
       break;
   }
-  return Fail(Reason::kBadAttribute, "it has no value; expected flag, integer, text or integers");
+  return Fail(Reason::kBadAttribute, "it has no value; expected flag, integer, text, integers or real");
 }
 
 void EncodeAttribute(const AttributeValue& value, v1::AttributeValue* message) {
   if (const auto* flag = std::get_if<bool>(&value)) message->set_flag(*flag);
   if (const auto* integer = std::get_if<int64_t>(&value)) message->set_integer(*integer);
   if (const auto* text = std::get_if<std::string>(&value)) message->set_text(*text);
+  if (const auto* real = std::get_if<double>(&value)) message->set_real(*real);
   if (const auto* list = std::get_if<Shape>(&value)) {
     message->mutable_integers()->mutable_values()->Add(list->begin(), list->end());
   }

@@ -52,6 +52,14 @@ DType DefaultDType(const OperationInfo& op) {
   return kFloat64;
 }
 
+// That of an input whose dtype does not follow the others'.
+std::optional<DType> OwnDType(const OperationInfo& op, size_t input) {
+  const std::string name = input < op.inputs.size() ? op.inputs[input] : "";
+  if (name == "mask") return DType::kBool;
+  if (name == "pivots") return DType::kInt32;
+  return name == "indices" ? std::optional(DType::kInt64) : std::nullopt;
+}
+
 bool IsMatrix(const Operand& operand) {
   const auto* tensor = std::get_if<Tensor>(&operand.value);
   return tensor != nullptr && tensor->spec.rank() >= 2 && std::ranges::min(tensor->spec.shape) > 1;
@@ -62,7 +70,8 @@ void FlattenVector(std::vector<Operand>& operands, size_t i, const OperationInfo
                    const std::string& label) {
   TensorSpec& spec = std::get<Tensor>(operands[i].value).spec;
   const bool beside_matrix = std::ranges::any_of(operands, IsMatrix);
-  const InputRank rank = i < op.input_ranks.size() ? op.input_ranks[i] : InputRank::kAny;
+  const size_t input = op.variadic ? std::min(i, op.inputs.size() - 1) : i;
+  const InputRank rank = input < op.input_ranks.size() ? op.input_ranks[input] : InputRank::kAny;
   if (spec.rank() != 2 || IsMatrix(operands[i]) || rank == InputRank::kMatrix ||
       (rank == InputRank::kSame && beside_matrix))
     return;
@@ -96,12 +105,9 @@ std::vector<Operand> ReadOperands(
   };
   const bool any_text = std::ranges::any_of(sources, is_text);
 
-  const auto role = [&](size_t i) {
-    return i < options.op.inputs.size() ? options.op.inputs[i] : "";
-  };
   std::optional<DType> dtype = options.dtype;
   for (size_t i = 0; i < sources.size(); ++i) {
-    if (role(i) == "mask") continue;
+    if (OwnDType(options.op, i)) continue;
     const auto* tensor = std::get_if<Tensor>(&sources[i]);
     if (tensor != nullptr && !any_text &&
         dtype.value_or(tensor->spec.dtype) != tensor->spec.dtype && options.dtype) {
@@ -116,7 +122,7 @@ std::vector<Operand> ReadOperands(
   std::vector<Operand> operands;
   for (size_t i = 0; i < sources.size(); ++i) {
     if (const auto* text = std::get_if<std::string>(&sources[i])) {
-      const DType own = role(i) == "mask" ? DType::kBool : dtype.value_or(DefaultDType(options.op));
+      const DType own = OwnDType(options.op, i).value_or(dtype.value_or(DefaultDType(options.op)));
       operands.emplace_back(IsScalar(arguments[i]) ? ReadScalar(*text, own)
                                                    : ReadTable(*text, Label(arguments[i]), own,
                                                                options.table, std::cerr));

@@ -17,6 +17,10 @@ std::optional<AttributeValue> ParseAs(const AttributeValue& type, const std::str
     bool flag = false;
     return absl::SimpleAtob(text, &flag) ? std::optional<AttributeValue>(flag) : std::nullopt;
   }
+  if (std::holds_alternative<double>(type)) {
+    double real = 0;
+    return absl::SimpleAtod(text, &real) ? std::optional<AttributeValue>(real) : std::nullopt;
+  }
   Shape integers;
   for (const absl::string_view part :
        absl::StrSplit(text, absl::ByAnyChar("[](), "), absl::SkipEmpty())) {
@@ -36,14 +40,6 @@ AttributeValue ParseAttribute(const OperationInfo& op, const std::string& name,
   throw Error(Reason::kBadAttribute,
               absl::StrCat(name, " is ", Quoted(text), "; expected ",
                            is_flag ? "true or false" : TypeName(known->default_value)));
-}
-
-// An output that shares its name with a flag is made only when that flag is set.
-bool Makes(const OperationInfo& op, const std::string& output, const Attributes& given) {
-  const auto flag = std::ranges::find(op.attributes, output, &AttributeInfo::name);
-  if (flag == op.attributes.end()) return true;
-  const auto set = given.find(output);
-  return (set != given.end() ? set->second : flag->default_value) != AttributeValue(false);
 }
 
 }  // namespace
@@ -67,7 +63,7 @@ Step ParseStep(const std::vector<std::string>& arguments, const OperationInfo& o
   }
   std::ranges::copy_if(
       op.outputs, std::back_inserter(step.outputs),
-      [&](const std::string& output) { return Makes(op, output, step.attributes); });
+      [&](const std::string& output) { return op.Makes(output, step.attributes); });
   return step;
 }
 

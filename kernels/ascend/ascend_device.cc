@@ -5,6 +5,8 @@
 #include <numeric>
 
 #include "kernels/ascend/kernels.h"
+#include "kernels/ops/catalog.h"
+#include "kernels/ops/stack.h"
 
 namespace linalgd::ascend {
 namespace {
@@ -34,6 +36,8 @@ constexpr auto kKernels = std::to_array<Kernel>({
     {"log", CanMapFloats, Each<kMapLog>},
     {"exp", CanMapFloats, Each<kMapExp>},
     {"masked_fill", CanTakeAny, MaskedFill},
+    {"where", CanTakeAny, MaskedFill},
+    {"concatenate", CanTakeAny, Each<kMapCopy>},
     {"fill", CanTakeAny, Each<kMapCopy>},
     {"broadcast_lane", CanTakeAny, Each<kMapCopy>},
     {"interleave", CanTakeAny, Each<kMapCopy>},
@@ -69,7 +73,7 @@ class AscendDevice final : public Device {
   bool Supports(std::string_view op, const Attributes& attributes,
                 std::span<const TensorSpec> inputs) const override {
     const Kernel* kernel = FindKernel(op);
-    if (kernel == nullptr || !kernel->supports(attributes, inputs)) return false;
+    if (kernel == nullptr || IsStacked(FindOp(op)->core_ranks, inputs) || !kernel->supports(attributes, inputs)) return false;
     if (kernel->scratch_bytes == nullptr || inputs[0].rank() == 0) return true;
     // Trying a step that cannot fit would empty the card's cache before it went to the CPU.
     int64_t bytes = kernel->scratch_bytes(inputs);

@@ -3,11 +3,13 @@
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
+#include "kernels/ops/stack.h"
 
 namespace linalgd {
 namespace {
 
-absl::Status CheckAttribute(const Op& op, const std::string& name, const AttributeValue& value) {
+// An integer becomes a real where one is expected.
+absl::Status CheckAttribute(const Op& op, const std::string& name, AttributeValue& value) {
   const std::vector<AttributeInfo>& known = op.info.attributes;
   const auto definition = std::ranges::find(known, name, &AttributeInfo::name);
   if (definition == known.end()) {
@@ -16,6 +18,10 @@ absl::Status CheckAttribute(const Op& op, const std::string& name, const Attribu
                 known.empty() ? "; expected none" : "; expected one of ",
                 absl::StrJoin(known, ", ", append_name));
   }
+  if (const auto* integer = std::get_if<int64_t>(&value);
+ integer != nullptr && std::holds_alternative<double>(definition->default_value)) {
+ value = static_cast<double>(*integer);
+}
   if (value.index() != definition->default_value.index()) {
     return Fail(Reason::kBadAttribute, "attribute '", name, "' has type ", TypeName(value),
                 "; expected ", TypeName(definition->default_value));
@@ -34,16 +40,43 @@ absl::Status CheckAttribute(const Op& op, const std::string& name, const Attribu
 
 // A few minutes' work at most. A tiny request can make large operands, and a job need have no
 // deadline.
-absl::Status CheckWork(double multiply_adds) {
-  if (multiply_adds <= 0x1p44) return absl::OkStatus();
-  return Fail(Reason::kTooLarge, "the step needs about ", multiply_adds,
+absl::Status CheckWork(const Cost& cost) {
+  if (cost.unstoppable > 0x1p40) {
+    return Fail(Reason::kTooLarge, "one matrix needs about ", cost.unstoppable,
+                " multiply-adds in a call that cannot be stopped; at most 2^40 (1.1e+12) are allowed");
+  }
+  if (cost.multiply_adds <= 0x1p44) return absl::OkStatus();
+  return Fail(Reason::kTooLarge, "the step needs about ", cost.multiply_adds,
               " multiply-adds; at most 2^44 (1.76e+13) are allowed, so split it");
+}
+
+absl::Status CheckInputCount(const OperationInfo& info, int64_t count) {
+  const int64_t least = info.min_inputs.value_or(info.inputs.size());
+  const int64_t most = info.variadic ? kMaxInputs : std::ssize(info.inputs);
+  if (count >= least && count <= most) return absl::OkStatus();
+  return Fail(Reason::kBadRequest, "got ", count, " inputs; expected ", least,
+              least < most ? absl::StrCat(" to ", most) : "",
+              most > 0 ? absl::StrCat(" (", absl::StrJoin(info.inputs, ", "), ")") : "");
+}
+
+OutputSpecs ShapeOfStack(const Op& op, const Attributes& attributes, InputSpecs inputs) {
+  LINALGD_ASSIGN_OR_RETURN(const Stack stack, Stack::Of(op, inputs));
+  OutputSpecs outputs = op.shape_rule(attributes, stack.cores());
+  if (!outputs.ok()) return InContext(outputs.status(), "in each matrix of the stack");
+  for (TensorSpec& output : *outputs) {
+    if (op.may_pack && output.rank() == 1) {
+      return Fail(Reason::kBadShape, "the result would be a stack ", ToString(stack.shape()),
+                  " of packed triangles; expected full matrices, since only rank 1 means packed");
+    }
+    output.shape.insert(output.shape.begin(), stack.shape().begin(), stack.shape().end());
+  }
+  return outputs;
 }
 
 }  // namespace
 
 absl::StatusOr<Attributes> CompleteAttributes(const Op& op, Attributes given) {
-  for (const auto& [name, value] : given) LINALGD_RETURN_IF_ERROR(CheckAttribute(op, name, value));
+  for (auto& [name, value] : given) LINALGD_RETURN_IF_ERROR(CheckAttribute(op, name, value));
   for (const AttributeInfo& definition : op.info.attributes) {
     if (std::ranges::count(op.may_omit, definition.name) > 0) continue;
     const bool absent = given.try_emplace(definition.name, definition.default_value).second;
@@ -57,20 +90,26 @@ absl::StatusOr<Attributes> CompleteAttributes(const Op& op, Attributes given) {
 }
 
 OutputSpecs InferOutputs(const Op& op, const Attributes& attributes, InputSpecs inputs) {
-  if (inputs.size() != op.info.inputs.size()) {
-    return Fail(Reason::kBadRequest, "got ", inputs.size(), " inputs; expected ",
-                op.info.inputs.size(), " (", absl::StrJoin(op.info.inputs, ", "), ")");
-  }
-  if (std::ranges::find(op.dtypes, inputs[0].dtype) == op.dtypes.end()) {
+  LINALGD_RETURN_IF_ERROR(CheckInputCount(op.info, std::ssize(inputs)));
+  if (!inputs.empty() && std::ranges::find(op.dtypes, inputs[0].dtype) == op.dtypes.end()) {
     const auto append_name = [](std::string* out, DType dtype) { *out += Name(dtype); };
     return Fail(Reason::kBadDtype, op.info.inputs[0], " is ", Name(inputs[0].dtype),
                 "; expected one of ", absl::StrJoin(op.dtypes, ", ", append_name));
   }
-  LINALGD_ASSIGN_OR_RETURN(std::vector<TensorSpec> outputs, op.shape_rule(attributes, inputs));
-  if (op.cost != nullptr)
-    LINALGD_RETURN_IF_ERROR(CheckWork(op.cost(attributes, inputs).multiply_adds));
+  LINALGD_ASSIGN_OR_RETURN(std::vector<TensorSpec> outputs,
+      IsStacked(op.core_ranks, inputs) ? ShapeOfStack(op, attributes, inputs) : op.shape_rule(attributes, inputs));
+  LINALGD_RETURN_IF_ERROR(CheckWork(CostOf(op, attributes, inputs)));
   for (const TensorSpec& output : outputs) LINALGD_RETURN_IF_ERROR(Validate(output));
   return outputs;
+}
+
+Cost CostOf(const Op& op, const Attributes& attributes, InputSpecs inputs) {
+  if (op.cost == nullptr) return {};
+  if (!IsStacked(op.core_ranks, inputs)) return op.cost(attributes, inputs);
+  const Stack stack = *Stack::Of(op, inputs);
+  Cost cost = op.cost(attributes, stack.cores());
+  cost.multiply_adds *= static_cast<double>(stack.size());
+  return cost;
 }
 
 std::vector<StridedLoop> NonEmptyLoops(const Op& op, const Attributes& attributes,
@@ -82,6 +121,25 @@ std::vector<StridedLoop> NonEmptyLoops(const Op& op, const Attributes& attribute
     if (loop.elements() > 0) loops.push_back(loop.Merged());
   }
   return loops;
+}
+
+Job JobOf(const Op& op, const TestCase& test) {
+  Job job;
+  Step step{.op = op.info.name, .attributes = test.attributes};
+  for (const Tensor& input : test.inputs) {
+    step.inputs.push_back(absl::StrCat(job.inputs.size()));
+    job.inputs.push_back({step.inputs.back(), input});
+  }
+  for (const std::string& output : op.info.outputs) {
+    if (op.info.Makes(output, test.attributes)) step.outputs.push_back(output);
+  }
+  job.returns = step.outputs;
+  job.steps.push_back(std::move(step));
+  return job;
+}
+
+std::vector<StridedLoop> RepeatInputs(const Attributes& /*attributes*/, InputSpecs inputs, const Shape& result) {
+  return {BroadcastLoop(inputs, result)};
 }
 
 OutputSpecs OneOutput(DType dtype, Shape shape) {
@@ -111,6 +169,14 @@ AxisSplit SplitAtAxis(const Attributes& attributes, const TensorSpec& x) {
   for (int i = 0; i < axis; ++i) split.outer *= x.shape[i];
   for (int i = axis + 1; i < x.rank(); ++i) split.inner *= x.shape[i];
   return split;
+}
+
+absl::StatusOr<Shape> ReducedShape(const Attributes& attributes, const TensorSpec& x) {
+  LINALGD_ASSIGN_OR_RETURN(const int axis, AxisOf(attributes, x));
+  Shape shape = x.shape;
+  shape[axis] = 1;
+  if (!Find<bool>(attributes, "keepdims").value_or(false)) shape.erase(shape.begin() + axis);
+  return shape;
 }
 
 std::vector<DType> DTypesOfKinds(std::initializer_list<DTypeKind> kinds) {

@@ -20,6 +20,7 @@ using OutputSpecs = absl::StatusOr<std::vector<TensorSpec>>;
 struct Cost {
   double multiply_adds = 0;
   int64_t scratch_bytes = 0;  // Host memory.
+  double unstoppable = 0;  // The multiply-adds of one library call that nothing can interrupt.
 };
 
 struct Op {
@@ -27,10 +28,15 @@ struct Op {
   bool obeys_timeout() const { return cost != nullptr; }
 
   OperationInfo info;         // Without `support`, which is the devices' to give.
-  std::vector<DType> dtypes;  // Those allowed for the first input.
+  std::vector<DType> dtypes;  // Those allowed for the first input, or with none for the output.
   // Attributes whose default depends on the rest of the step. They stay absent if they are left
   // out.
   std::vector<std::string> may_omit;
+
+  // For an operation on matrices, how many of each input's last axes make up one: see stack.h. The
+  // shape rule and the cost then get one matrix of each stack.
+  std::vector<int> core_ranks;
+  bool may_pack = false;  // An output of rank 1 is a packed triangle, which no stack may hold.
 
   // Checks the inputs against each other and returns the outputs' specs. It gets complete
   // attributes, the right number of inputs, and a first input of an allowed dtype.
@@ -61,6 +67,9 @@ absl::StatusOr<Attributes> CompleteAttributes(const Op& op, Attributes given);
 // Every check of one step's inputs. `attributes` are complete.
 OutputSpecs InferOutputs(const Op& op, const Attributes& attributes, InputSpecs inputs);
 
+// That of a whole step, whose inputs have passed InferOutputs. Zero if the operation has none.
+Cost CostOf(const Op& op, const Attributes& attributes, InputSpecs inputs);
+
 // The operation's strided loops, merged, without those that visit nothing.
 std::vector<StridedLoop> NonEmptyLoops(const Op& op, const Attributes& attributes,
                                        InputSpecs inputs, const Shape& result);
@@ -77,9 +86,15 @@ std::optional<T> Find(const Attributes& attributes, std::string_view name) {
   return attributes.contains(name) ? std::optional(Get<T>(attributes, name)) : std::nullopt;
 }
 
+// One step of a test case, as a job that returns all its outputs. Its inputs are named by number.
+Job JobOf(const Op& op, const TestCase& test);
+
 // --- For definitions.
 
 OutputSpecs OneOutput(DType dtype, Shape shape);
+
+// The loops of an operation whose inputs all broadcast to its output.
+std::vector<StridedLoop> RepeatInputs(const Attributes& attributes, InputSpecs inputs, const Shape& result);
 
 // BAD_DTYPE unless the operand has the dtype of `model`.
 absl::Status RequireSameDType(const char* name, const TensorSpec& operand, const char* model_name,
@@ -97,6 +112,9 @@ struct AxisSplit {
 
 // `x` has passed AxisOf.
 AxisSplit SplitAtAxis(const Attributes& attributes, const TensorSpec& x);
+
+// x without the axis, or with keepdims with a size of 1 there.
+absl::StatusOr<Shape> ReducedShape(const Attributes& attributes, const TensorSpec& x);
 
 std::vector<DType> DTypesOfKinds(std::initializer_list<DTypeKind> kinds);
 std::vector<DType> ArithmeticDTypes();  // The integers and the floats of 16 bits or more.

@@ -63,15 +63,21 @@ class Sampler {
     return verdict;
   }
 
+  // For a judgement that cannot be made of a sample.
+  bool Affords(int64_t work) const { return work <= work_; }
+
+  // Counts work toward the next look at the clock, and says whether to go on.
+  bool Spend(int64_t work) {
+    work_since_clock_read_ += work;
+    if (work_since_clock_read_ >= kWorkPerClockRead) {
+      work_since_clock_read_ = 0;
+      expired_ = Clock::now() >= deadline_;
+    }
+    return !cancelled();
+  }
+
  private:
   static constexpr int64_t kWorkPerClockRead = 1 << 20;
-
-  void Spend(int64_t work) {
-    work_since_clock_read_ += work;
-    if (work_since_clock_read_ < kWorkPerClockRead) return;
-    work_since_clock_read_ = 0;
-    expired_ = Clock::now() >= deadline_;
-  }
 
   int64_t work_;
   Random random_;

@@ -5,6 +5,7 @@ import runpy
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from scipy.spatial.distance import cdist
 from sklearn.cluster import KMeans
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ExpSineSquared, RationalQuadratic, WhiteKernel
+from sklearn.mixture import GaussianMixture
 
 import linalgd
 from support.checks import metric_sum
@@ -21,6 +23,7 @@ EXAMPLES = ROOT / "client/examples"
 DIGITS = EXAMPLES / "data/digits.csv"
 GaussianProcess = runpy.run_path(EXAMPLES / "gaussian_process.py")["GaussianProcess"]
 kmeans = runpy.run_path(EXAMPLES / "kmeans.py")["kmeans"]
+mixture = SimpleNamespace(**runpy.run_path(EXAMPLES / "mixture.py"))
 
 
 def output_of(*command):
@@ -75,8 +78,19 @@ def ask_concurrently(co2, regressor, rng):
     return ask
 
 
-def test_gaussian_process_agrees_with_scikit_learn(client, co2, regressor, ask_concurrently):
-    model = GaussianProcess(client, *co2)
+def fitted(client, co2, live=0):
+    """A model that has learnt its last `live` months one at a time."""
+    times, ppm = co2
+    known = len(times) - live
+    model = GaussianProcess(client, times[:known], ppm[:known], ppm.mean())
+    for time, value in zip(times[known:], ppm[known:], strict=True):
+        model.learn(time, value)
+    return model
+
+
+@pytest.mark.parametrize("live", [0, 40])
+def test_gaussian_process_agrees_with_scikit_learn(client, co2, regressor, ask_concurrently, live):
+    model = fitted(client, co2, live)
     expected = regressor.log_marginal_likelihood_value_
     assert model.log_marginal_likelihood == pytest.approx(expected, rel=1e-7)
     ask_concurrently(model, 32)
@@ -85,7 +99,7 @@ def test_gaussian_process_agrees_with_scikit_learn(client, co2, regressor, ask_c
 def test_a_prediction_is_one_small_job_and_callers_share_batches(serve, co2, ask_concurrently):
     server, _ = serve("--max-batch-wait", "50ms")
     with linalgd.connect(server.address) as client:
-        model = GaussianProcess(client, *co2)
+        model = fitted(client, co2)
         jobs = metric_sum(server, "jobs_total")
         payload = metric_sum(server, "payload_bytes_total")
         ask_concurrently(model, 16)
@@ -94,10 +108,18 @@ def test_a_prediction_is_one_small_job_and_callers_share_batches(serve, co2, ask
     assert metric_sum(server, "batch_size_sum") > metric_sum(server, "batch_size_count")
 
 
+def test_no_covariance_is_uploaded_and_the_factor_is_seldom_downloaded(serve, co2):
+    server, _ = serve()
+    with linalgd.connect(server.address) as client:
+        size = fitted(client, co2, live=20).factor.nbytes
+    assert metric_sum(server, "payload_bytes_total", direction="in") < size / 2
+    assert metric_sum(server, "payload_bytes_total", direction="out") < 3 * size
+
+
 def test_the_factor_survives_a_restart_unnoticed(serve, co2, ask_concurrently):
     server, _ = serve()
     with linalgd.connect(server.address) as client:
-        model = GaussianProcess(client, *co2)
+        model = fitted(client, co2, live=3)
         server.restart()
         assert client.tensors() == []
         ask_concurrently(model, 8)
@@ -138,6 +160,38 @@ def test_a_centre_that_wins_no_image_stays_put(client):
 
 def test_kmeans_as_a_program(server):
     assert_documented(output_of(sys.executable, EXAMPLES / "kmeans.py", "--server", server.address))
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_the_mixture_agrees_with_scikit_learn(serve, digits):
+    images = mixture.shrink(digits[:, :-1])
+    start = mixture.first_guess(images[:10])
+    expected = GaussianMixture(
+        10,
+        tol=0,
+        max_iter=8,
+        reg_covar=mixture.LEAST_VARIANCE,
+        init_params="random",  # The next three override it, and it costs less than k-means.
+        weights_init=start.weights,
+        means_init=start.means,
+        precisions_init=np.linalg.inv(start.covariances),
+    ).fit(images)
+    server, _ = serve()
+    with linalgd.connect(server.address) as client:
+        found = mixture.fit(client, images, start, 8)
+        job = client.job()
+        shares, log_likelihoods = job.run(*mixture.expect(job, job.input(images), found))
+    assert metric_sum(server, "jobs_total") == 1 + 8 + 1  # The upload, the iterations, and that.
+    for name, actual in found._asdict().items():
+        np.testing.assert_allclose(actual, getattr(expected, f"{name}_"), atol=1e-8, strict=True)
+    np.testing.assert_allclose(shares.T, expected.predict_proba(images), atol=1e-8, strict=True)
+    np.testing.assert_allclose(log_likelihoods, expected.score_samples(images), strict=True)
+
+
+def test_the_mixture_as_a_program(server):
+    assert_documented(
+        output_of(sys.executable, EXAMPLES / "mixture.py", "--server", server.address)
+    )
 
 
 @pytest.fixture(scope="module")

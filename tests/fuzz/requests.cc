@@ -93,17 +93,14 @@ std::vector<Job> SeedJobs() {
       std::vector<TestCase> cases = op.reference.cases(dtype, /*thorough=*/false);
       cases.resize(std::min<size_t>(cases.size(), 12));
       for (const TestCase& test : cases) {
-        Job job{.steps = {{op.info.name, op.info.inputs, op.info.outputs, test.attributes}},
-                .returns = op.info.outputs};
+        Job job = JobOf(op, test);
         for (size_t i = 0; i < test.inputs.size(); ++i) {
           const TensorSpec& spec = test.inputs[i].spec;
           // Short tensors leave the fuzzer more of its time for the structure.
-          job.inputs.push_back({op.info.inputs[i], spec.bytes() < 500
-                                                       ? test.inputs[i]
-                                                       : EdgeValues(spec.dtype, {3, 2}, i)});
+          if (spec.bytes() >= 500) job.inputs[i].source = EdgeValues(spec.dtype, {3, 2}, i);
         }
         jobs.push_back(job);
-        job.steps.push_back({"reshape", {op.info.outputs[0]}, {"flat"}, {{"shape", Shape{-1}}}});
+        job.steps.push_back({"reshape", {job.returns[0]}, {"flat"}, {{"shape", Shape{-1}}}});
         job.keeps = {"flat"};
         if (dtype == op.dtypes.back()) jobs.push_back(std::move(job));
       }

@@ -48,7 +48,12 @@ def assert_result(results, op, *inputs, **attributes):
 
 def check(client, op, *inputs, **attributes):
     """Calls the operation's method, holds it to the reference, and returns what it gave."""
-    results = getattr(client, op)(*map(to_operand, inputs), **attributes)
+    operands, keywords = list(map(to_operand, inputs)), dict(attributes)
+    if op == "concatenate":
+        operands = [operands]
+    elif op == "nearest" and len(operands) == 3:
+        keywords["mask"] = operands.pop()
+    results = getattr(client, op)(*operands, **keywords)
     assert_result(results, op, *inputs, **attributes)
     return results
 

@@ -82,7 +82,7 @@ def test_a_step_takes_no_timeout(client):
 
 def test_the_step_limit_is_reported(client):
     job, x = client.job(), [1.0]
-    for _ in range(65):
+    for _ in range(257):
         x = job.solve_triangular([[1.0]], x)
-    with raises("TOO_LARGE", "64"):
+    with raises("TOO_LARGE", "256"):
         job.run(x)

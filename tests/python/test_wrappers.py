@@ -200,7 +200,7 @@ def test_numpy_refuses_handles_and_values(blocking_client):
     job = blocking_client.job()
     value, handle = job.sqrt(ROW), blocking_client.put(ROW)
     for remote in (handle, value, job.keep(value)):
-        for use in (np.asarray, np.sum, np.isnan, ROW.__add__, lambda x: np.array_equal(x, ROW)):
+        for use in (np.asarray, np.sum, np.isnan, ROW.__mod__, lambda x: np.array_equal(x, ROW)):
             with pytest.raises(TypeError, match=r"client\.get"):
                 use(remote)
         for call in entry_points(blocking_client):

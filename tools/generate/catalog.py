@@ -42,6 +42,8 @@ class Operation:
     name: str
     summary: str  # Whole sentences.
     inputs: list[str]
+    min_inputs: int  # The later ones may be left out.
+    variadic: bool  # The last may be repeated.
     attributes: dict[str, object]  # The default of each, or None.
     dtypes: dict[str, list[str]]  # Of the first input, on each kind of device.
     elementwise: Elementwise | None
@@ -69,7 +71,9 @@ def _describe(op: Any, stub: Any, npus: dict[str, dict[str, list[str]]]) -> Oper
         if row.ulps:
             summary += f" The error is at most {row.ulps} ulp{'s' if row.ulps > 1 else ''}."
     attributes = {attribute.name: _default(attribute) for attribute in op.attributes}
-    return Operation(op.name, summary, list(op.inputs), attributes, dtypes, elementwise)
+    inputs = list(op.inputs)
+    least = op.min_inputs if op.HasField("min_inputs") else len(inputs)
+    return Operation(op.name, summary, inputs, least, op.variadic, attributes, dtypes, elementwise)
 
 
 def _is_elementwise(op: Any) -> bool:

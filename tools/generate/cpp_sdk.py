@@ -16,7 +16,7 @@ def fill(header: str, operations: list[Operation]) -> str:
 
 
 def _method(op: Operation) -> str:
-    name = op.name.title().replace("_", "")
+    name = "".join(word.capitalize() for word in op.name.split("_"))
     parameters = [f"Operand {each}" for each in op.inputs]
     arguments = [f'"{op.name}"', _braced(op.inputs)]
     if op.attributes:

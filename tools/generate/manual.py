@@ -41,7 +41,10 @@ def _signature(op: Operation) -> str:
             optional.append(f"{name}=?")
         else:
             required.append(name)
-    return f"{op.name}({', '.join(op.inputs + required + optional)})"
+    inputs = [name if i < op.min_inputs else f"{name}?" for i, name in enumerate(op.inputs)]
+    if op.variadic:
+        inputs[-1] += "…"
+    return f"{op.name}({', '.join(inputs + required + optional)})"
 
 
 def _dtypes_by_device(operations: list[Operation]) -> str:

@@ -85,9 +85,9 @@ void AddOutputs(std::span<const Matrix> matrices, const Attributes& attributes, 
 
 }  // namespace
 
-bool CanFactor(const Attributes& /*attributes*/, InputSpecs inputs) {
+bool CanFactor(const Attributes& attributes, InputSpecs inputs) {
   const TensorSpec& a = inputs[0];
-  return a.dtype == DType::kFloat32 &&
+  return a.dtype == DType::kFloat32 && Get<bool>(attributes, "check_singular") &&
          (a.rank() == 0 || SquarePitch(*OrderOf("a", a)) <= kMaxCubePitch);
 }
 

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "kernels/ops/families.h"
+#include "kernels/ops/stack.h"
 
 namespace linalgd {
 namespace {
@@ -23,6 +24,8 @@ Verdict JudgeFactor(const FinishedStep& step, Sampler& sampler) {
   const TriangleLayout found = LowerLayout(step.attributes, step.outputs[0].spec, n);
   const T* const a = step.inputs[0].values<T>().data();
   const T* const factor = step.outputs[0].values<T>().data();
+  // Unchecked, this is how a matrix that is not positive definite comes back.
+  if (!Get<bool>(step.attributes, "check_singular") && std::isnan(factor[0])) return Verdict::kSkipped;
   const auto judge_entry = [&](int64_t i, int64_t j) {
     const Wide pivot = factor[found.Offset(j, j)];
     const bool cleared = i == j || found.packed() || factor[found.Offset(j, i)] == 0;
@@ -73,6 +76,7 @@ std::vector<TestCase> Cases(DType dtype, bool thorough) {
     cases.push_back(Case(dtype, variant, thorough ? 270 : 9, variant < 2 ? -1 : NAN));
     if (thorough || variant < 2) cases.push_back(Case(dtype, variant, kThreeTiles));
   }
+  for (int64_t n = 1; thorough && n <= 34; ++n) cases.push_back(Case(dtype, 2 + n % 2, n));
   cases.push_back(Case(dtype, 0, 150));  // Two of an accelerator's panels.
   return cases;
 }
@@ -81,18 +85,18 @@ std::vector<TestCase> Cases(DType dtype, bool thorough) {
 
 std::vector<Op> CholeskyOps() {
   return {
-      {.info = {"cholesky",
+      OverStacks({.info = {"cholesky",
                 "Factors a positive definite matrix. Without packed, the factor is packed if a is",
                 {"a"},
                 {"factor"},
                 {{.name = "lower", .default_value = false, .required = true},
-                 {.name = "packed", .default_value = false, .required = true}}},
+                 {.name = "packed", .default_value = false, .required = true}, {"check_singular", true}}},
        .dtypes = {DType::kFloat32, DType::kFloat64},
-       .may_omit = {"packed"},
+       .may_omit = {"packed"}, .may_pack = true,
        .shape_rule = ShapeRule,
        .cost = [](const Attributes&,
                   InputSpecs inputs) { return Cost{std::pow(*OrderOf("a", inputs[0]), 3) / 6}; },
-       .reference = {Cases, Judge}}};
+       .reference = {Cases, Judge}}, {2})};
 }
 
 TriangleLayout LowerLayout(const Attributes& attributes, const TensorSpec& a, int64_t n) {

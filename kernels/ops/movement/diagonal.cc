@@ -1,5 +1,6 @@
 // diagonal, of a matrix or of a packed triangle.
 #include "kernels/ops/families.h"
+#include "kernels/ops/stack.h"
 #include "kernels/ops/solve/triangle.h"
 
 namespace linalgd {
@@ -37,7 +38,7 @@ std::vector<TestCase> Cases(DType dtype, bool /*thorough*/) {
 }  // namespace
 
 std::vector<Op> DiagonalOps() {
-  return {{.info = {"diagonal",
+  return {OverStacks({.info = {"diagonal",
                     "Copies a matrix's diagonal. Without lower, the matrix must not be packed",
                     {"x"},
                     {"result"},
@@ -45,7 +46,7 @@ std::vector<Op> DiagonalOps() {
            .dtypes = EveryDType(),
            .may_omit = {"lower"},
            .shape_rule = ShapeRule,
-           .reference = {Cases, Judge, /*exact=*/true}}};
+           .reference = {Cases, Judge, /*exact=*/true}}, {2})};
 }
 
 }  // namespace linalgd

@@ -30,9 +30,39 @@ OutputSpecs MaskedFillShape(const Attributes& /*attributes*/, InputSpecs inputs)
   return OneOutput(x.dtype, x.shape);
 }
 
-std::vector<StridedLoop> RepeatInputs(const Attributes& /*attributes*/, InputSpecs inputs,
-                                      const Shape& result) {
-  return {BroadcastLoop(inputs, result)};
+OutputSpecs WhereShape(const Attributes& /*attributes*/, InputSpecs inputs) {
+  LINALGD_RETURN_IF_ERROR(RequireSameDType("b", inputs[2], "a", inputs[1]));
+  LINALGD_ASSIGN_OR_RETURN(Shape shape, BroadcastShapes("a", inputs[1].shape, "b", inputs[2].shape));
+  LINALGD_ASSIGN_OR_RETURN(shape, BroadcastShapes("mask", inputs[0].shape, "a with b", shape));
+  return OneOutput(inputs[1].dtype, std::move(shape));
+}
+
+// The sources come in the order of masked_fill's, so that its kernels serve.
+std::vector<StridedLoop> WhereLoops(const Attributes& /*attributes*/, InputSpecs inputs, const Shape& result) {
+  StridedLoop loop = BroadcastLoop(inputs, result);
+  loop.from = {loop.from[2], loop.from[0], loop.from[1]};
+  return {std::move(loop)};
+}
+
+// Its first input is the mask, so the one set of cases has every width.
+Op WhereOp() {
+  Op op = MovementOp({.info = {.name = "where",
+                               .summary = "Takes a where mask is true, and b elsewhere",
+                               .inputs = {"mask", "a", "b"},
+                               .outputs = {"result"},
+                               .input_ranks = std::vector(3, InputRank::kBroadcast)},
+                      .shape_rule = WhereShape,
+                      .loops = WhereLoops,
+                      .bits = [](Element& e) { return e.From(e.From(0) != 0 ? 1 : 2); },
+                      .cases = {{{}, {{3, 35}, {35}, {3, 1}}}, {{}, {{5000}, {2, 5000}, {}}, /*quick=*/false}}});
+  op.dtypes = {DType::kBool};
+  op.reference.cases = [of_dtype = op.reference.cases](DType, bool thorough) {
+    std::vector<TestCase> cases;
+    for (const DType dtype : DTypesOfKinds({DTypeKind::kUnsigned}))
+      std::ranges::move(of_dtype(dtype, thorough), std::back_inserter(cases));
+    return cases;
+  };
+  return op;
 }
 
 OutputSpecs LaneShape(const Attributes& /*attributes*/, InputSpecs inputs) {
@@ -90,6 +120,7 @@ std::vector<Op> FillOps() {
            .cases = {{{}, {{3, 35}, {35}, {}}},
                      {{{"mode", "zero"}}, {{2, 5}, {2, 5}, {2, 1}}},
                      {{{"mode", "zero"}}, {{3, 5000}, {3, 5000}, {3, 1}}, /*quick=*/false}}}),
+      WhereOp(),
       MovementOp({.info = {"broadcast_lane",
                            "Fills each row with its first or last element",
                            {"x"},
@@ -105,7 +136,7 @@ std::vector<Op> FillOps() {
 }
 
 bool ZeroesTheRest(const Attributes& attributes) {
-  return Get<std::string>(attributes, "mode") == "zero";
+  return Find<std::string>(attributes, "mode") == "zero";
 }
 
 }  // namespace linalgd

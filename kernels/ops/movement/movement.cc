@@ -23,7 +23,7 @@ std::vector<TestCase> Cases(const Movement& movement, DType dtype, bool thorough
     if (!quick && !thorough) continue;
     std::vector<Tensor>& inputs = cases.emplace_back(TestCase{attributes}).inputs;
     for (const Shape& shape : shapes) {
-      const bool is_mask = movement.info.inputs[inputs.size()] == "mask";
+      const bool is_mask = !movement.info.variadic && movement.info.inputs[inputs.size()] == "mask";
       inputs.push_back(is_mask ? FromBits(DType::kBool, shape, [](int64_t i) { return i % 3; })
                                : EdgeValues(dtype, shape, inputs.size() + 1));
     }

@@ -1,5 +1,5 @@
 // The operations that only move bits, and so take every dtype. Their strided loops say all that
-// they do, but for masked_fill, which picks between the elements that its loop brings.
+// they do, but for masked_fill and where, which pick between the elements that their loops bring.
 #pragma once
 
 #include "kernels/ops/op.h"
@@ -8,6 +8,9 @@ namespace linalgd {
 
 // Whether masked_fill clears the elements that its mask leaves out.
 bool ZeroesTheRest(const Attributes& attributes);
+
+// The error for an index, or a pivot, that names no position of an axis.
+absl::Status BadIndexAt(const char* name, int64_t position, const std::string& value, int64_t length);
 
 // --- For definitions.
 

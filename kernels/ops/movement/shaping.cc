@@ -68,6 +68,35 @@ std::vector<StridedLoop> UpdateLoops(const Attributes& attributes, InputSpecs in
           SliceLoop(0, result, result, axis, stop, result[axis], stop)};
 }
 
+OutputSpecs ConcatenateShape(const Attributes& attributes, InputSpecs inputs) {
+  TensorSpec result = inputs[0];
+  LINALGD_ASSIGN_OR_RETURN(const int axis, AxisOf(attributes, result));
+  for (size_t i = 1; i < inputs.size(); ++i) {
+    const std::string name = absl::StrCat("input ", i);
+    LINALGD_RETURN_IF_ERROR(RequireSameDType(name.c_str(), inputs[i], "input 0", result));
+    Shape fitting = inputs[0].shape;
+    if (inputs[i].rank() == result.rank()) fitting[axis] = inputs[i].shape[axis];
+    if (inputs[i].shape != fitting) {
+      return Fail(Reason::kBadShape, name, " has shape ", ToString(inputs[i].shape),
+                  "; expected input 0's, ", ToString(inputs[0].shape), ", but for axis ", axis);
+    }
+    if (__builtin_add_overflow(result.shape[axis], fitting[axis], &result.shape[axis]))
+      return Fail(Reason::kBadShape, "axis ", axis, " overflows; expected under 2^63 elements");
+  }
+  return std::vector{result};
+}
+
+std::vector<StridedLoop> ConcatenateLoops(const Attributes& attributes, InputSpecs inputs, const Shape& result) {
+  const int axis = *AxisOf(attributes, inputs[0]);
+  std::vector<StridedLoop> loops;
+  int64_t at = 0;
+  for (const TensorSpec& input : inputs) {
+    loops.push_back(SliceLoop(loops.size(), input.shape, result, axis, 0, input.shape[axis], at));
+    at += input.shape[axis];
+  }
+  return loops;
+}
+
 OutputSpecs ReshapeShape(const Attributes& attributes, InputSpecs inputs) {
   const TensorSpec& x = inputs[0];
   const auto& given = Get<Shape>(attributes, "shape");
@@ -135,6 +164,14 @@ uint64_t UpdateBits(Element& e) {
   return e.From(1);
 }
 
+uint64_t ConcatenateBits(Element& e) {
+  const int axis = e.axis();
+  size_t input = 0;
+  for (; e.index[axis] >= e.step.inputs[input].spec.shape[axis]; ++input)
+    e.index[axis] -= e.step.inputs[input].spec.shape[axis];
+  return e.From(input);
+}
+
 uint64_t TransposeBits(Element& e) {
   const auto& axes = Get<Shape>(e.step.attributes, "axes");
   Index index = e.index;
@@ -180,6 +217,17 @@ std::vector<Op> ShapingOps() {
                             {{{"axis", kOne}, {"start", 3 * kOne}},
                              {{9, 70, 2}, {9, 5, 2}},
                              /*quick=*/false}}}),
+      MovementOp({.info = {.name = "concatenate",
+                           .summary = "Joins one or more tensors along an axis",
+                           .inputs = {"inputs"},
+                           .outputs = {"result"},
+                           .attributes = {axis},
+                           .input_ranks = {InputRank::kSame},
+                           .variadic = true},
+                  .shape_rule = ConcatenateShape,
+                  .loops = ConcatenateLoops,
+                  .bits = ConcatenateBits,
+                  .cases = {{{}, {{2, 3}, {0, 3}, {1, 3}}}, {{{"axis", kOne}}, {{3, 5}, {3, 1}}}}}),
       MovementOp(
           {.info = {"reshape", "Gives the same elements another shape", {"x"}, {"result"}, {shape}},
            .shape_rule = ReshapeShape,

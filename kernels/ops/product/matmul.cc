@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "kernels/ops/families.h"
+#include "kernels/ops/stack.h"
 
 namespace linalgd {
 namespace {
@@ -11,9 +12,9 @@ namespace {
 constexpr int64_t kMaxProductSize = INT32_MAX;
 
 absl::Status CheckFactor(const char* name, const TensorSpec& factor) {
-  if (factor.rank() != 1 && factor.rank() != 2) {
+  if (factor.rank() == 0) {
     return Fail(Reason::kBadShape, name, " has shape ", ToString(factor.shape),
-                "; expected rank 1 or 2");
+                "; expected rank 1 or more");
   }
   if (std::ranges::max(factor.shape) <= kMaxProductSize) return absl::OkStatus();
   return Fail(Reason::kTooLarge, name, " has shape ", ToString(factor.shape),
@@ -38,7 +39,7 @@ OutputSpecs ShapeRule(const Attributes& attributes, InputSpecs inputs) {
   return OneOutput(a.dtype, std::move(shape));
 }
 
-Cost CostOf(const Attributes& attributes, InputSpecs inputs) {
+Cost ProductCost(const Attributes& attributes, InputSpecs inputs) {
   return {static_cast<double>(inputs[0].elements()) * Product(attributes, inputs[0], inputs[1]).n};
 }
 
@@ -84,6 +85,7 @@ std::vector<TestCase> Cases(DType dtype, bool thorough) {
                       Noise(dtype, trans_b ? Shape{n, k} : Shape{k, n}, 2)}});
   };
   for (int variant = 0; variant < 4; ++variant) {
+    add(variant, 5, 7, 6 - variant);
     add(variant, 19, 33, 21);
     add(variant, 37, 33, 1);
     add(variant, 1, 33, 37);
@@ -99,15 +101,15 @@ std::vector<TestCase> Cases(DType dtype, bool thorough) {
 }  // namespace
 
 std::vector<Op> MatmulOps() {
-  return {{.info = {"matmul",
+  return {OverStacks({.info = {"matmul",
                     "Multiplies matrices or vectors, as NumPy's @ does",
                     {"a", "b"},
                     {"result"},
                     {{"trans_a", false}, {"trans_b", false}}},
            .dtypes = {DType::kFloat32, DType::kFloat64},
            .shape_rule = ShapeRule,
-           .cost = CostOf,
-           .reference = {Cases, Judge}}};
+           .cost = ProductCost,
+           .reference = {Cases, Judge}}, {2, 2})};
 }
 
 Product::Product(const Attributes& attributes, const TensorSpec& a, const TensorSpec& b)

@@ -15,11 +15,17 @@ constexpr int64_t kMaxDimensions = 1 << 18;  // Each thread widens a whole query
 OutputSpecs ShapeRule(const Attributes& attributes, InputSpecs inputs) {
   const TensorSpec& queries = inputs[0];
   const TensorSpec& points = inputs[1];
-  LINALGD_RETURN_IF_ERROR(RequireSameDType("points", points, "queries", queries));
-  if (queries.rank() != 2 || points.rank() != 2 || queries.shape[1] != points.shape[1] ||
+  const bool narrow_points = points.dtype == DType::kFloat16 || points.dtype == DType::kBfloat16;
+  if (queries.dtype != DType::kFloat32 || !narrow_points)
+    LINALGD_RETURN_IF_ERROR(RequireSameDType("points", points, "queries", queries));
+  if (queries.rank() < 1 || queries.rank() > 2 || points.rank() != 2 || queries.shape.back() != points.shape[1] ||
       points.shape[1] == 0) {
     return Fail(Reason::kBadShape, "queries has shape ", ToString(queries.shape), " and points ",
-                ToString(points.shape), "; expected [m,d] and [p,d], with d at least 1");
+                ToString(points.shape), "; expected [m,d] or [d], and [p,d], with d at least 1");
+  }
+  if (const TensorSpec mask{DType::kBool, {points.shape[0]}}; inputs.size() > 2 && inputs[2] != mask) {
+    return Fail(inputs[2].dtype != mask.dtype ? Reason::kBadDtype : Reason::kBadShape, "mask is ",
+                ToString(inputs[2]), "; expected ", ToString(mask), ", one for each point");
   }
   const auto k = Get<int64_t>(attributes, "k");
   if (k < 1 || k > points.shape[0]) {
@@ -30,13 +36,14 @@ OutputSpecs ShapeRule(const Attributes& attributes, InputSpecs inputs) {
     return Fail(Reason::kTooLarge, "d is ", points.shape[1], "; at most ", kMaxDimensions,
                 " is allowed");
   }
-  const Shape shape = {queries.shape[0], k};
+  Shape shape = queries.shape;
+  shape.back() = k;
   return std::vector<TensorSpec>{{DType::kInt64, shape}, {DType::kFloat32, shape}};
 }
 
-Cost CostOf(const Attributes& attributes, InputSpecs inputs) {
+Cost SearchCost(const Attributes& attributes, InputSpecs inputs) {
   // The candidates of a query or two at a time, each a score and an index.
-  const int64_t queries = std::min<int64_t>(inputs[0].shape[0], 2);
+  const int64_t queries = std::min<int64_t>(QueryCount(inputs[0]), 2);
   const int64_t k = std::min(Get<int64_t>(attributes, "k"), int64_t{1} << 50);  // Not to overflow.
   return {NearestWork(inputs), 16 * queries * k};
 }
@@ -49,15 +56,22 @@ class QueryJudge {
         points_(step.inputs[1]),
         count_(step.inputs[1].spec.shape[0]),
         query_(step.inputs[1].spec.shape[1]) {
-    const int64_t k = step.outputs[0].spec.shape[1];
+    const int64_t k = step.outputs[0].spec.shape.back();
+    if (step.inputs.size() > 2) mask_ = step.inputs[2].bytes.data();
     indices_ = step.outputs[0].values<int64_t>().subspan(query * k, k);
     scores_ = step.outputs[1].values<float>().subspan(query * k, k);
     const Reader queries(step.inputs[0]);
     for (int64_t j = 0; j < d(); ++j) query_[j] = queries.Real(query * d() + j);
   }
 
-  Verdict Judge(Sampler& sampler) const {
+  Verdict Judge(Sampler& sampler) {
+    // Those that the mask leaves out count as chosen already.
     std::vector<bool> chosen(count_);
+    for (int64_t i = 0; mask_ != nullptr && i < count_; ++i) chosen[i] = mask_[i] == std::byte{0};
+    const int64_t competing = mask_ == nullptr ? count_ : std::count(chosen.begin(), chosen.end(), false);
+    for (; std::ssize(indices_) > competing; indices_ = indices_.first(indices_.size() - 1)) {
+      if (indices_.back() != -1 || Found(std::ssize(indices_) - 1) != INFINITY) return Verdict::kFail;
+    }
     for (const int64_t point : indices_) {
       if (point < 0 || point >= count_ || chosen[point]) return Verdict::kFail;
       chosen[point] = true;
@@ -136,13 +150,14 @@ class QueryJudge {
   const Metric metric_;
   const Reader points_;
   const int64_t count_;
+  const std::byte* mask_ = nullptr;
   std::vector<double> query_;
   std::span<const int64_t> indices_;
   std::span<const float> scores_;
 };
 
 Verdict Judge(const FinishedStep& step, Sampler& sampler) {
-  return sampler.Each(step.inputs[0].spec.shape[0], step.inputs[1].spec.elements(),
+  return sampler.Each(QueryCount(step.inputs[0].spec), step.inputs[1].spec.elements(),
                       [&](int64_t query) { return QueryJudge(step, query).Judge(sampler); });
 }
 
@@ -164,6 +179,12 @@ std::vector<TestCase> Cases(DType dtype, bool thorough) {
   add(50, 30, 3, 2);                                // More than a tile of them.
   if (thorough || dtype == DType::kFloat32) add(32, 600, 70, 1);  // Enough points for two threads.
   if (thorough) add(30, 300, 270, 7);
+  // A mask with fewer points than places, for one query and for enough to rule points out.
+  const Tensor mask = FromBits(DType::kBool, {20}, [](int64_t i) { return i % 7 == 3 ? 2 : 0; });
+  for (const Shape& queries : {Shape{9}, Shape{6, 9}}) {
+    const DType of_points = dtype == DType::kFloat32 ? DType::kBfloat16 : dtype;
+    cases.push_back({{{"k", int64_t{4}}}, {Noise(dtype, queries, 1), Noise(of_points, {20, 9}, 2), mask}});
+  }
   return cases;
 }
 
@@ -172,19 +193,17 @@ std::vector<TestCase> Cases(DType dtype, bool thorough) {
 std::vector<Op> NearestOps() {
   return {{
       .info = {.name = "nearest",
-               .summary = "Finds each query's k nearest points, exactly",
-               .inputs = {"queries", "points"},
+               .summary = "Finds each query's k nearest points, exactly. With a mask, only its true rows compete",
+               .inputs = {"queries", "points", "mask"},
                .outputs = {"indices", "scores"},
                .attributes = {{"k", int64_t{1}},
-                              {.name = "metric",
-                               .default_value = kMetrics[0],
-                               .choices = {kMetrics.begin(), kMetrics.end()}}},
-               .input_ranks = {InputRank::kMatrix, InputRank::kMatrix}},
+                              MetricAttribute()},
+               .input_ranks = {InputRank::kMatrix, InputRank::kMatrix, InputRank::kAny}, .min_inputs = 2},
       .dtypes = {DType::kFloat16, DType::kBfloat16, DType::kFloat32},
       .shape_rule = ShapeRule,
       .batch_extent = [](const Attributes&, InputSpecs inputs) { return inputs[1].shape[1]; },
       .shared_input = 1,
-      .cost = CostOf,
+      .cost = SearchCost,
       .reference = {Cases, Judge},
   }};
 }
@@ -192,7 +211,11 @@ std::vector<Op> NearestOps() {
 double NearestWork(InputSpecs inputs) {
   constexpr int64_t kPerPair = 256;  // Ranking a pair can cost as much as this many.
   const Shape& points = inputs[1].shape;
-  return static_cast<double>(inputs[0].shape[0]) * points[0] * (points[1] + kPerPair);
+  return static_cast<double>(QueryCount(inputs[0])) * points[0] * (points[1] + kPerPair);
+}
+
+AttributeInfo MetricAttribute() {
+  return {.name = "metric", .default_value = kMetrics[0], .choices = {kMetrics.begin(), kMetrics.end()}};
 }
 
 Metric MetricOf(const Attributes& attributes) {

@@ -10,7 +10,11 @@ namespace linalgd {
 // The least squared distance is best, and the greatest of the other two.
 enum class Metric : uint8_t { kL2, kInnerProduct, kCosine };
 
+AttributeInfo MetricAttribute();
 Metric MetricOf(const Attributes& attributes);
+
+// A vector is one query.
+inline int64_t QueryCount(const TensorSpec& queries) { return queries.rank() == 2 ? queries.shape[0] : 1; }
 
 double NearestWork(InputSpecs inputs);  // In multiply-adds, roughly.
 

@@ -1,8 +1,10 @@
-// solve_triangular, op(A) x = b, and cho_solve, which is two of those.
+// solve_triangular, op(A) x = b, and cho_solve and lu_solve, each of which is two of those.
 #include <cmath>
+#include <numeric>
 
 #include "absl/numeric/int128.h"
 #include "kernels/ops/families.h"
+#include "kernels/ops/stack.h"
 #include "kernels/ops/solve/triangle.h"
 
 namespace linalgd {
@@ -26,7 +28,25 @@ OutputSpecs CheckSystem(const char* name, InputSpecs inputs) {
   return std::vector{b};
 }
 
-int64_t Order(const Attributes& /*attributes*/, InputSpecs inputs) { return inputs[1].shape[0]; }
+OutputSpecs LuSolveShape(const Attributes& /*attributes*/, InputSpecs inputs) {
+  const TensorSpec& lu = inputs[0];
+  const TensorSpec& pivots = inputs[1];
+  if (lu.rank() != 2 || lu.shape[0] != lu.shape[1])
+    return Fail(Reason::kBadShape, "lu has shape ", ToString(lu.shape), "; expected [n,n]");
+  if (pivots.dtype != DType::kInt32)
+    return Fail(Reason::kBadDtype, "pivots is ", Name(pivots.dtype), "; expected int32");
+  if (pivots.shape != Shape{lu.shape[0]}) {
+    return Fail(Reason::kBadShape, "pivots has shape ", ToString(pivots.shape), "; expected [",
+                lu.shape[0], "], one for each row of lu");
+  }
+  LINALGD_RETURN_IF_ERROR(CheckRightHandSides("lu", lu, inputs[2]));
+  return std::vector{inputs[2]};
+}
+
+int64_t Order(const Attributes& /*attributes*/, InputSpecs inputs) {
+  const TensorSpec& b = inputs.back();
+  return b.shape[std::max(b.rank() - 2, 0)];
+}
 
 // Any order of summation stays within n roundings. The reference BLAS's own test allows 16.
 int64_t Roundings(int64_t n) { return std::max<int64_t>(16, n); }
@@ -87,7 +107,7 @@ void ForEachEntry(const TriangleLayout& layout, const T* a, const Sampler& sampl
     const int64_t line = layout.Unknown(i);
     for (int64_t j = by_rows ? 0 : i; j < (by_rows ? i + 1 : layout.n()); ++j) {
       const int64_t along = layout.Unknown(j);
-      const T entry = a[layout.LineOffset(line) + along];
+      const T entry = i == j && layout.unit_diagonal() ? 1 : a[layout.LineOffset(line) + along];
       by_rows ? visit(line, along, entry) : visit(along, line, entry);
     }
   }
@@ -113,17 +133,18 @@ bool MayOverflow(std::span<const TriangleLayout> phases, const T* a, std::vector
 }
 
 // Multiplies one column of x by both triangles, which must give b within the bounds of both solves.
+// The rows of b and x are taken in the orders given.
 template <typename T>
-Verdict JudgeChoSolveColumn(const FinishedStep& step, int64_t column, const Sampler& sampler) {
+Verdict JudgeTwoSolves(const FinishedStep& step, const std::array<Attributes, 2>& solves,
+  const Shape& b_rows, const Shape& x_rows, int64_t column, const Sampler& sampler) {
   using Wide = Wider<T>::Type;
-  const int64_t n = step.inputs[1].spec.shape[0];
-  const int64_t stride = RightHandSides(step.inputs[1].spec);
+  const int64_t n = std::ssize(b_rows);
+  const int64_t stride = RightHandSides(step.outputs[0].spec);
   const T* const a = step.inputs[0].values<T>().data();
-  const T* const b = step.inputs[1].values<T>().data() + column;
+  const T* const b = step.inputs.back().values<T>().data() + column;
   const T* const x = step.outputs[0].values<T>().data() + column;
-  const auto [first, second] = ChoSolvePhases(step.attributes);
   const std::array<TriangleLayout, 2> phases = {
-      {{first, step.inputs[0].spec, n}, {second, step.inputs[0].spec, n}}};
+      {{solves[0], step.inputs[0].spec, n}, {solves[1], step.inputs[0].spec, n}}};
 
   struct Bounded {
     Wide value = 0;
@@ -131,7 +152,7 @@ Verdict JudgeChoSolveColumn(const FinishedStep& step, int64_t column, const Samp
   };
   const Wide roundings = 2 * Roundings(n) * Wider<T>::kEpsilon;
   std::vector<Bounded> product(n);
-  for (int64_t i = 0; i < n; ++i) product[i] = {x[i * stride], roundings * std::abs(x[i * stride])};
+  for (int64_t i = 0; i < n; ++i) product[i] = {x[x_rows[i] * stride], roundings * std::abs(x[x_rows[i] * stride])};
   for (const TriangleLayout& layout : {phases[1], phases[0]}) {
     const auto factors = std::exchange(product, std::vector<Bounded>(n));
     ForEachEntry(layout, a, sampler, [&](int64_t row, int64_t j, Wide entry) {
@@ -146,19 +167,30 @@ Verdict JudgeChoSolveColumn(const FinishedStep& step, int64_t column, const Samp
   std::vector<Wide> sizes(n);
   for (int64_t i = 0; i < n; ++i) {
     finite &= std::isfinite(product[i].value);
-    near &= std::abs(product[i].value - b[i * stride]) <= product[i].slack;
-    sizes[i] = std::abs(b[i * stride]);
+    near &= std::abs(product[i].value - b[b_rows[i] * stride]) <= product[i].slack;
+    sizes[i] = std::abs(b[b_rows[i] * stride]);
   }
   if (finite) return PassIf(near);
   return MayOverflow(phases, a, std::move(sizes), sampler) ? Verdict::kSkipped : Verdict::kFail;
 }
 
-Verdict JudgeChoSolve(const FinishedStep& step, Sampler& sampler) {
-  const TensorSpec& b = step.inputs[1].spec;
-  if (b.elements() == 0) return Verdict::kPass;
+// With pivots it is lu_solve, whose exchanges of rows come before its solves, or with trans after.
+Verdict JudgeFactored(const FinishedStep& step, Sampler& sampler) {
+  const TensorSpec& b = step.outputs[0].spec;
+  const int64_t n = b.shape[0];
+  const bool pivoted = step.inputs.size() == 3;
+  const bool trans = pivoted && Get<bool>(step.attributes, "trans");
+  std::array rows = {Shape(n), Shape(n)};
+  for (Shape& order : rows) std::iota(order.begin(), order.end(), 0);
+  for (int64_t i = 0; pivoted && i < n; ++i) {
+    const int32_t pivot = step.inputs[1].values<int32_t>()[i];
+    if (pivot < 0 || pivot >= n) return Verdict::kFail;
+    std::swap(rows[trans ? 1 : 0][i], rows[trans ? 1 : 0][pivot]);
+  }
+  const auto solves = pivoted ? LuSolvePhases(trans, true) : ChoSolvePhases(step.attributes);
   return WithRealType(b.dtype, [&]<typename T>(T) {
-    return sampler.Each(RightHandSides(b), b.shape[0] * b.shape[0], [&](int64_t column) {
-      return JudgeChoSolveColumn<T>(step, column, sampler);
+    return sampler.Each(RightHandSides(b), n * n, [&](int64_t column) {
+      return JudgeTwoSolves<T>(step, solves, rows[0], rows[1], column, sampler);
     });
   });
 }
@@ -206,6 +238,7 @@ std::vector<TestCase> SolveCases(DType dtype, bool thorough) {
     add(variant, RandomTriangle(dtype, variant, n), n, column_counts);
   };
   for (int variant = 0; variant < 16; ++variant) {
+    add_random(variant, 7, {1 + variant % 2 * 20});
     add_random(variant, 37, {1, 2});
     if (thorough) add_random(variant, 300, {9});
   }
@@ -229,8 +262,9 @@ std::vector<TestCase> SolveCases(DType dtype, bool thorough) {
 std::vector<TestCase> ChoSolveCases(DType dtype, bool thorough) {
   std::vector<TestCase> cases = {
       {{{"lower", false}}, {Vector(dtype, {1, 1, 0}), Noise(dtype, {2}, 1)}, 1}};
-  const int64_t n = thorough ? 300 : 37;
   for (const int variant : {0, 1, 8, 9}) {
+    const int64_t n = thorough ? 300 : 37;
+    cases.push_back({{{"lower", (variant & 1) != 0}}, {RandomTriangle(dtype, variant, 9), Noise(dtype, {9, 1 + variant % 2 * 4}, 1)}});
     const Tensor factor = RandomTriangle(dtype, variant, n);
     for (const int64_t k : {1, 3, 16})
       cases.push_back({{{"lower", (variant & 1) != 0}}, {factor, Noise(dtype, {n, k}, k)}});
@@ -238,32 +272,64 @@ std::vector<TestCase> ChoSolveCases(DType dtype, bool thorough) {
   return cases;
 }
 
+std::vector<TestCase> LuSolveCases(DType dtype, bool thorough) {
+  const auto pivots = [](int64_t n, int64_t bound) {
+    return FromBits(DType::kInt32, {n}, [&](int64_t i) { return (i * 7 + 1) % bound; });
+  };
+  const Tensor ones = FromValues(dtype, {2, 2}, [](int64_t i) { return i < 3 ? 1 : 0; });
+  std::vector<TestCase> cases = {{{}, {ones, pivots(2, 2), Noise(dtype, {2}, 1)}, 1},
+                                 {{}, {ones, pivots(2, 9), Noise(dtype, {2}, 1)}, 1}};
+  for (const int64_t n : {6, thorough ? 300 : 37}) {
+    Random random(n);
+    const Tensor lu = FromValues(dtype, {n, n}, [&](int64_t at) {
+      return random.Real() / static_cast<double>(n) + (at % (n + 1) == 0 ? 2 : 0);
+    });
+    for (const int64_t k : {1, 5}) {
+      for (const bool trans : {false, true})
+        cases.push_back({{{"trans", trans}}, {lu, pivots(n, n), Noise(dtype, {n, k}, k)}});
+    }
+  }
+  return cases;
+}
+
+Op SolveOp(const OperationInfo& info, decltype(Op::shape_rule) shape_rule, Reference reference,
+           std::vector<int> core_ranks) {
+  return OverStacks({.info = info,
+                     .dtypes = {DType::kFloat32, DType::kFloat64},
+                     .shape_rule = shape_rule,
+                     .batch_extent = Order,
+                     .shared_input = 0,
+                     .reference = std::move(reference)},
+                    std::move(core_ranks));
+}
+
 }  // namespace
 
 std::vector<Op> SolveOps() {
   const AttributeInfo lower{.name = "lower", .default_value = false, .required = true};
+  const AttributeInfo check_singular{"check_singular", true};
   return {
-      {.info = {"solve_triangular",
+      SolveOp({"solve_triangular",
                 "Solves a x = b for a packed or full triangular a, or for its transpose with trans",
                 {"a", "b"},
                 {"x"},
-                {lower, {"trans", false}, {"unit_diagonal", false}, {"check_singular", true}}},
-       .dtypes = {DType::kFloat32, DType::kFloat64},
-       .shape_rule = [](const Attributes&, InputSpecs inputs) { return CheckSystem("a", inputs); },
-       .batch_extent = Order,
-       .shared_input = 0,
-       .reference = {SolveCases, JudgeSolve}},
-      {.info = {"cho_solve",
+                {lower, {"trans", false}, {"unit_diagonal", false}, check_singular}},
+       [](const Attributes&, InputSpecs inputs) { return CheckSystem("a", inputs); },
+       {SolveCases, JudgeSolve}, {2, 2}),
+      SolveOp({"cho_solve",
                 "Solves a x = b, given a's packed or full Cholesky factor",
                 {"factor", "b"},
                 {"x"},
-                {lower}},
-       .dtypes = {DType::kFloat32, DType::kFloat64},
-       .shape_rule = [](const Attributes&,
-                        InputSpecs inputs) { return CheckSystem("factor", inputs); },
-       .batch_extent = Order,
-       .shared_input = 0,
-       .reference = {ChoSolveCases, JudgeChoSolve}},
+                {lower, check_singular}},
+       [](const Attributes&, InputSpecs inputs) { return CheckSystem("factor", inputs); },
+       {ChoSolveCases, JudgeFactored}, {2, 2}),
+      SolveOp({.name = "lu_solve",
+               .summary = "Solves a x = b, or with trans the transposed system, given lu_factor's results",
+               .inputs = {"lu", "pivots", "b"},
+               .outputs = {"x"},
+               .attributes = {{"trans", false}, check_singular},
+               .input_ranks = {InputRank::kMatrix, InputRank::kAny, InputRank::kAny}},
+              LuSolveShape, {LuSolveCases, JudgeFactored}, {2, 1, 2}),
   };
 }
 

@@ -14,13 +14,21 @@ absl::StatusOr<int64_t> OrderOf(const char* name, const TensorSpec& matrix) {
               "; expected [n(n+1)/2] (packed) or [n,n] (full)");
 }
 
-Attributes TriangleAttributes(bool lower, bool trans) {
-  return {{"lower", lower}, {"trans", trans}, {"unit_diagonal", false}, {"check_singular", true}};
+Attributes TriangleAttributes(bool lower, bool trans, bool check_singular) {
+  return {{"lower", lower}, {"trans", trans}, {"unit_diagonal", false}, {"check_singular", check_singular}};
 }
 
 std::array<Attributes, 2> ChoSolvePhases(const Attributes& attributes) {
   const bool lower = Get<bool>(attributes, "lower");
-  return {TriangleAttributes(lower, !lower), TriangleAttributes(lower, lower)};
+  const bool check = Get<bool>(attributes, "check_singular");
+  return {TriangleAttributes(lower, !lower, check), TriangleAttributes(lower, lower, check)};
+}
+
+std::array<Attributes, 2> LuSolvePhases(bool trans, bool check_singular) {
+  std::array phases = {TriangleAttributes(true, trans), TriangleAttributes(false, trans, check_singular)};
+  phases[0]["unit_diagonal"] = true;
+  if (trans) std::swap(phases[0], phases[1]);
+  return phases;
 }
 
 TriangleLayout::TriangleLayout(const Attributes& attributes, const TensorSpec& a, int64_t n)
@@ -33,6 +41,13 @@ TriangleLayout::TriangleLayout(const Attributes& attributes, const TensorSpec& a
   }
   lines_are_rows_ = packed() == trans;
   forward_ = lower != trans;
+}
+
+absl::Status CheckRightHandSides(const char* name, const TensorSpec& a, const TensorSpec& b) {
+  LINALGD_RETURN_IF_ERROR(RequireSameDType("b", b, name, a));
+  if (b.rank() > 0 && b.shape[0] == a.shape[0]) return absl::OkStatus();
+  return Fail(Reason::kBadShape, "b has shape ", ToString(b.shape), "; ", name, " has ", a.shape[0],
+              " rows, so expected [", a.shape[0], "] or [", a.shape[0], ",k]");
 }
 
 bool ChecksPivots(const Attributes& attributes) {

@@ -13,9 +13,12 @@ namespace linalgd {
 absl::StatusOr<int64_t> OrderOf(const char* name, const TensorSpec& matrix);
 
 // Complete attributes of solve_triangular.
-Attributes TriangleAttributes(bool lower, bool trans);
+Attributes TriangleAttributes(bool lower, bool trans, bool check_singular = true);
 // Those of the solves that make up a cho_solve, in order.
 std::array<Attributes, 2> ChoSolvePhases(const Attributes& attributes);
+
+// The same for lu_solve, whose factor holds both triangles.
+std::array<Attributes, 2> LuSolvePhases(bool trans, bool check_singular);
 
 // op(A) as n lines, each contiguous in memory. Packed storage keeps A's columns together and full
 // storage its rows, so every variant is one of four: the lines are rows or columns of op(A), and
@@ -56,6 +59,9 @@ class TriangleLayout {
 };
 
 inline int64_t RightHandSides(const TensorSpec& b) { return b.rank() == 2 ? b.shape[1] : 1; }
+
+// For a full matrix `a`: b must have its dtype and its rows.
+absl::Status CheckRightHandSides(const char* name, const TensorSpec& a, const TensorSpec& b);
 
 // Whether a zero on the diagonal is an error.
 bool ChecksPivots(const Attributes& attributes);

@@ -21,7 +21,7 @@ Random& ThreadRandom() {
 // Such as "argmin of float32 (AVX2)".
 std::string KernelName(const PlannedStep& step, const Device& device, size_t target) {
   const std::string& name = device.traits().targets[target];
-  return absl::StrCat(step.op->info.name, " of ", Name(step.dtype()),
+  return absl::StrCat(step.op->info.name, " of ", Name(step.dtype),
                       name.empty() ? "" : " (" + name + ")");
 }
 
@@ -72,7 +72,7 @@ absl::StatusOr<std::vector<size_t>> Auditor::NextTargets(const Plan& plan,
                                                          std::span<const Suspect> suspects) const {
   std::vector<size_t> targets;
   for (const PlannedStep& step : plan.steps) {
-    const size_t in_service = cpu_.TargetFor(*step.op, step.dtype());
+    const size_t in_service = cpu_.TargetFor(*step.op, step.dtype);
     size_t target = in_service;
     for (const Suspect& suspect : suspects) {
       if (suspect.switches == &cpu_ && suspect.step == targets.size())
@@ -80,7 +80,7 @@ absl::StatusOr<std::vector<size_t>> Auditor::NextTargets(const Plan& plan,
     }
     // It may be about to go into service, and start-up has not tested it.
     while (target > in_service && target < cpu_.target_count() &&
-           SelfTest(cpu_.device(), /*thorough=*/false, target).Run(*step.op, step.dtype()).failed())
+           SelfTest(cpu_.device(), /*thorough=*/false, target).Run(*step.op, step.dtype).failed())
       ++target;
     if (target == cpu_.target_count()) return NoSoundKernel(plan, targets.size());
     targets.push_back(target);
@@ -92,7 +92,7 @@ void Auditor::Disable(const Plan& plan, const Suspect& suspect, size_t passed_on
   KernelSwitches& switches = *suspect.switches;
   const PlannedStep& step = plan.steps[suspect.step];
   const size_t first_kept = &switches == &cpu_ ? passed_on : switches.target_count();
-  if (!switches.DisableBefore(*step.op, step.dtype(), first_kept)) return;
+  if (!switches.DisableBefore(*step.op, step.dtype, first_kept)) return;
   observer_.OnKernelDisabled(
       switches.device().traits().name, step.op->info.name,
       absl::StrCat(KernelName(step, switches.device(), suspect.target),

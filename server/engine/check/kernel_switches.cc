@@ -14,7 +14,7 @@ size_t KernelSwitches::TargetFor(const Op& op, DType dtype) const {
 std::vector<size_t> KernelSwitches::TargetsFor(const Plan& plan) const {
   std::vector<size_t> targets;
   if (all_on_) return targets;
-  for (const PlannedStep& step : plan.steps) targets.push_back(TargetFor(*step.op, step.dtype()));
+  for (const PlannedStep& step : plan.steps) targets.push_back(TargetFor(*step.op, step.dtype));
   if (std::ranges::count(targets, 0) == std::ssize(targets)) targets.clear();
   return targets;
 }

@@ -14,14 +14,6 @@ constexpr int64_t kQuickSampleWork = 1 << 15;
 // which is tested for each card, they wait for the thorough test.
 constexpr int64_t kMaxQuickAcceleratorBytes = 160 << 10;
 
-Job JobOf(const Op& op, const TestCase& test) {
-  Job job{.steps = {{op.info.name, op.info.inputs, op.info.outputs, test.attributes}},
-          .returns = op.info.outputs};
-  for (size_t i = 0; i < test.inputs.size(); ++i)
-    job.inputs.push_back({op.info.inputs[i], test.inputs[i]});
-  return job;
-}
-
 }  // namespace
 
 std::vector<DType> SupportedDTypes(const Device& device, const Op& op) {
@@ -31,7 +23,7 @@ std::vector<DType> SupportedDTypes(const Device& device, const Op& op) {
   std::vector<DType> dtypes;
   std::ranges::copy_if(op.dtypes, std::back_inserter(dtypes), [&](DType dtype) {
     return device.Supports(op.info.name, defaults,
-                           std::vector(op.info.inputs.size(), TensorSpec{.dtype = dtype}));
+                           std::vector(op.info.min_inputs.value_or(op.info.inputs.size()), TensorSpec{.dtype = dtype}));
   });
   return dtypes;
 }
@@ -85,7 +77,7 @@ KernelResult SelfTest::Run(const Op& op, DType dtype) {
     const bool batched = ++result.cases == 1 || thorough_ || op.shared_input.has_value();
     if (const std::string failure = FindFailure(plan, test, batched); !failure.empty()) {
       result.failure =
-          absl::StrCat("case ", result.cases, ", ", ToString(step.input_specs[0]), ": ", failure);
+          absl::StrCat("case ", result.cases, ", ", ToString(plan.values[0].spec), ": ", failure);
       break;
     }
   }

@@ -123,6 +123,7 @@ class Planner {
       return Fail(Reason::kBadRequest, "got ", step.outputs.size(), " output names; expected ",
                   outputs.size(), " with these attributes");
     }
+    planned.dtype = (planned.inputs.empty() ? outputs : planned.input_specs).front().dtype;
     for (size_t i = 0; i < outputs.size(); ++i) {
       planned.outputs.push_back(plan_.values.size());
       LINALGD_RETURN_IF_ERROR(Define(step.outputs[i], {.spec = std::move(outputs[i])}));

@@ -30,9 +30,8 @@ struct Value {
 
 // `inputs` and `outputs` index Plan::values.
 struct PlannedStep {
-  DType dtype() const { return input_specs.front().dtype; }  // With `op`, it names the kernel.
-
   const Op* op = nullptr;
+  DType dtype{};  // The first input's, or with none the output's. With `op`, it names the kernel.
   Attributes attributes;  // Complete.
   std::vector<size_t> inputs;
   std::vector<TensorSpec> input_specs;

@@ -46,7 +46,7 @@ DeviceSet Workers::AcceleratorsFor(const Plan& plan) const {
   for (int i = 0; i < accelerators_; ++i) {
     const Device& device = *units_[i].device;
     const auto supported = [&](const PlannedStep& step) {
-      return units_[i].switches.IsOn(*step.op, step.dtype()) &&
+      return units_[i].switches.IsOn(*step.op, step.dtype) &&
              device.Supports(step.op->info.name, step.attributes, step.input_specs);
     };
     if (bytes <= device.traits().memory_bytes && std::ranges::all_of(plan.steps, supported)) {

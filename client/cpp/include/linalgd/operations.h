@@ -34,9 +34,15 @@ struct MatmulOptions {
   bool trans_b = false;
 };
 
+struct LuSolveOptions {
+  bool trans = false;
+  bool check_singular = true;  // Off, a singular matrix gives a result that is not finite.
+};
+
 struct NearestOptions {
   int64_t k = 1;
   std::string metric = "l2";  // Squared; or "inner_product" or "cosine".
+  std::optional<Operand> mask = {};  // One bool for each point. Only the true ones compete.
 };
 
 // `Home` has Call(op, inputs, attributes, outputs), which returns a vector of `Value`.
@@ -44,6 +50,7 @@ template <typename Home, typename Value>
 class Operations {
  public:
   using Two = std::array<Value, 2>;
+  using Three = std::array<Value, 3>;
 
   // --- Element by element. scripts/generate writes this section; do not edit it.
   // Computes a + b. Integers wrap.
@@ -106,6 +113,7 @@ class Operations {
   Value MaskedFill(Operand x, Operand mask, Operand value, std::string mode = "merge") {
     return One("masked_fill", {x, mask, value}, {{"mode", mode}});
   }
+  Value Where(Operand mask, Operand a, Operand b) { return One("where", {mask, a, b}); }
   // `lane` is "lowest" or "highest".
   Value BroadcastLane(Operand x, std::string lane = "lowest") {
     return One("broadcast_lane", {x}, {{"lane", lane}});
@@ -121,21 +129,52 @@ class Operations {
   Value Reshape(Operand x, Shape shape) { return One("reshape", {x}, {{"shape", shape}}); }
   // With no axes it reverses them.
   Value Transpose(Operand x, Shape axes = {}) { return One("transpose", {x}, {{"axes", axes}}); }
+  Value Concatenate(std::vector<Operand> inputs, int64_t axis = 0) { return One("concatenate", std::move(inputs), {{"axis", axis}}); }
+  Value Take(Operand x, Operand indices, int64_t axis = 0) { return One("take", {x, indices}, {{"axis", axis}}); }
+  Value Eye(int64_t n, DType dtype = DType::kFloat64) { return One("eye", {}, {{"n", n}, {"dtype", Name(dtype)}}); }
 
   // --- Division by multiplication.
   // The magic, then the shift.
   Two DivisionMagic(Operand divisors) { return Both("division_magic", {divisors}); }
 
-  // --- Matrices, which are full or packed as for SolveTriangular.
+  // --- Matrices, which are full or packed as for SolveTriangular. Full ones may be stacks.
   // By default the factor is packed if `a` is.
-  Value Cholesky(Operand a, Uplo uplo, std::optional<bool> packed = {}) {
-    Attributes attributes = {{"lower", IsLower(uplo)}};
+  Value Cholesky(Operand a, Uplo uplo, std::optional<bool> packed = {}, bool check_singular = true) {
+    Attributes attributes = TriangleOf(uplo, check_singular);
     if (packed) attributes["packed"] = *packed;
     return One("cholesky", {a}, std::move(attributes));
   }
-  Value ChoSolve(Operand factor, Operand b, Uplo uplo) {
-    return One("cho_solve", {factor, b}, {{"lower", IsLower(uplo)}});
+  Value ChoSolve(Operand factor, Operand b, Uplo uplo, bool check_singular = true) {
+    return One("cho_solve", {factor, b}, TriangleOf(uplo, check_singular));
   }
+  Value CholeskyUpdate(Operand factor, Operand v, Uplo uplo, bool downdate = false) {
+    return One("cholesky_update", {factor, v}, {{"lower", IsLower(uplo)}, {"downdate", downdate}});
+  }
+  Value CholeskyAppend(Operand factor, Operand column, Uplo uplo) {
+    return One("cholesky_append", {factor, column}, {{"lower", IsLower(uplo)}});
+  }
+  Value Solve(Operand a, Operand b, bool check_singular = true) { return One("solve", {a, b}, {{"check_singular", check_singular}}); }
+  Value Inv(Operand a, bool check_singular = true) { return One("inv", {a}, {{"check_singular", check_singular}}); }
+  // The determinant's sign, then the logarithm of its magnitude.
+  Two Slogdet(Operand a) { return Both("slogdet", {a}); }
+  // Both triangles in one matrix, then the pivots.
+  Two LuFactor(Operand a) { return Both("lu_factor", {a}); }
+  Value LuSolve(Operand lu, Operand pivots, Operand b, LuSolveOptions options = {}) {
+    return One("lu_solve", {lu, pivots, b}, {{"trans", options.trans}, {"check_singular", options.check_singular}});
+  }
+  // q, then r. With `complete`, q is square.
+  Two Qr(Operand a, bool complete = false) { return Both("qr", {a}, {{"mode", complete ? "complete" : "reduced"}}); }
+  Value QrR(Operand a) { return One("qr", {a}, {{"mode", "r"}}); }  // r alone.
+  // x, the rank and the singular values.
+  Three Lstsq(Operand a, Operand b, std::optional<double> rcond = {}) {
+    return AllThree("lstsq", {a, b}, rcond ? Attributes{{"rcond", *rcond}} : Attributes{});
+  }
+  // The eigenvalues, then the eigenvectors.
+  Two Eigh(Operand a, Uplo uplo) { return Both("eigh", {a}, {{"lower", IsLower(uplo)}}); }
+  Value Eigvalsh(Operand a, Uplo uplo) { return One("eigh", {a}, {{"lower", IsLower(uplo)}, {"vectors", false}}); }
+  // u, s and vh.
+  Three Svd(Operand a, bool full_matrices = false) { return AllThree("svd", {a}, {{"full_matrices", full_matrices}}); }
+  Value Svdvals(Operand a) { return One("svd", {a}, {{"vectors", false}}); }
   Value Matmul(Operand a, Operand b, MatmulOptions options = {}) {
     return One("matmul", {a, b}, {{"trans_a", options.trans_a}, {"trans_b", options.trans_b}});
   }
@@ -143,10 +182,23 @@ class Operations {
   Value Diagonal(Operand x, std::optional<Uplo> uplo = {}) {
     return One("diagonal", {x}, uplo ? Attributes{{"lower", IsLower(*uplo)}} : Attributes{});
   }
-  Value Sum(Operand x, int64_t axis = -1) { return One("sum", {x}, {{"axis", axis}}); }
+
+  // --- Along an axis.
+  Value Sum(Operand x, int64_t axis = -1, bool keepdims = false) { return Reduce("sum", x, axis, keepdims); }
+  Value Mean(Operand x, int64_t axis = -1, bool keepdims = false) { return Reduce("mean", x, axis, keepdims); }
+  Value Logsumexp(Operand x, int64_t axis = -1, bool keepdims = false) { return Reduce("logsumexp", x, axis, keepdims); }
+  Value Min(Operand x, int64_t axis = -1, bool keepdims = false) { return Reduce("min", x, axis, keepdims); }
+  Value Max(Operand x, int64_t axis = -1, bool keepdims = false) { return Reduce("max", x, axis, keepdims); }
+  // The indices, then the values.
+  Two TopK(Operand x, int64_t k, int64_t axis = -1, bool largest = true) { return Both("top_k", {x}, {{"k", k}, {"axis", axis}, {"largest", largest}}); }
+
+  // --- Rows against rows.
+  Value Cdist(Operand a, Operand b, std::string metric = "l2") { return One("cdist", {a, b}, {{"metric", metric}}); }
   // The indices, then the scores.
   Two Nearest(Operand queries, Operand points, const NearestOptions& options = {}) {
-    return Both("nearest", {queries, points}, {{"k", options.k}, {"metric", options.metric}});
+    std::vector<Operand> inputs = {queries, points};
+    if (options.mask) inputs.push_back(*options.mask);
+    return Both("nearest", std::move(inputs), {{"k", options.k}, {"metric", options.metric}});
   }
 
  private:
@@ -160,6 +212,22 @@ class Operations {
     const auto outputs =
         static_cast<Home*>(this)->Call(op, std::move(inputs), std::move(attributes), 2);
     return {outputs[0], outputs[1]};
+  }
+  Three AllThree(const char* op, std::vector<Operand> inputs, Attributes attributes) {
+    const auto outputs = static_cast<Home*>(this)->Call(op, std::move(inputs), std::move(attributes), 3);
+    return {outputs[0], outputs[1], outputs[2]};
+  }
+
+  // These two leave out the defaults that older servers do not know.
+  Value Reduce(const char* op, Operand x, int64_t axis, bool keepdims) {
+    Attributes attributes = {{"axis", axis}};
+    if (keepdims) attributes["keepdims"] = true;
+    return One(op, {x}, std::move(attributes));
+  }
+  static Attributes TriangleOf(Uplo uplo, bool check_singular) {
+    Attributes attributes = {{"lower", IsLower(uplo)}};
+    if (!check_singular) attributes["check_singular"] = false;
+    return attributes;
   }
 };
 

@@ -5,16 +5,18 @@
 ...     client.solve_triangular(L, [2, 9], lower=True)
 array([1., 2.])
 
-`linalgd.aio` has the same interface for asyncio.
+`linalgd.aio` has the same interface for asyncio, except for `client.linalg`.
 """
 
 from linalgd import aio
 from linalgd._client import Client, Job, connect
 from linalgd._errors import Error
-from linalgd._graph import Handle, Value
-from linalgd._info import Attribute, Device, Operation, Report, ServerInfo
+from linalgd._graph import Handle
+from linalgd._info import Attribute, Device, Omission, Operation, Report, ServerInfo
+from linalgd._linalg import Linalg, ResidentFactor
 from linalgd._tensor import Tensor
 from linalgd._triangles import pack, unpack
+from linalgd._value import Value
 
 __all__ = [
     "Attribute",
@@ -23,8 +25,11 @@ __all__ = [
     "Error",
     "Handle",
     "Job",
+    "Linalg",
+    "Omission",
     "Operation",
     "Report",
+    "ResidentFactor",
     "ServerInfo",
     "Tensor",
     "Value",

@@ -19,6 +19,11 @@ def to_flag(name: str, value: object) -> bool:
     raise bad_attribute(name, value, "True or False")
 
 
+def changed_flag(name: str, value: object, default: bool) -> dict[str, AttributeValue]:
+    """For a flag that older servers lack, and would refuse even at its default."""
+    return {} if to_flag(name, value) == default else {name: not default}
+
+
 def to_integer(name: str, value: Any) -> int:
     if type(value) is not int and np.ma.is_masked(value):
         raise bad_attribute(name, value, "an integer that is not masked")
@@ -34,6 +39,13 @@ def to_integer(name: str, value: Any) -> int:
 def to_integers(name: str, value: Any) -> tuple[int, ...]:
     """A lone integer is a list of one, as for NumPy's shapes."""
     return tuple(to_integer(name, item) for item in (value if np.iterable(value) else [value]))
+
+
+def to_real(name: str, value: object) -> float:
+    if isinstance(value, int | float | np.integer | np.floating) and not isinstance(value, bool):
+        with suppress(OverflowError):
+            return float(value)
+    raise bad_attribute(name, value, "a real number")
 
 
 def to_text(name: str, value: object) -> str:
@@ -59,11 +71,13 @@ def to_attribute(name: str, value: object) -> AttributeValue:
         return value
     if isinstance(value, int | np.integer):
         return to_integer(name, value)
+    if isinstance(value, float | np.floating):
+        return to_real(name, value)
     if isinstance(value, np.dtype | type):
         return to_dtype_name(name, value)
     if isinstance(value, list | tuple):
         return to_integers(name, value)
-    raise bad_attribute(name, value, "a bool, an integer, a string, a dtype or a list of integers")
+    raise bad_attribute(name, value, "a bool, a number, a string, a dtype or a list of integers")
 
 
 def bad_attribute(name: str, value: object, expected: str) -> _errors.Error:

@@ -9,6 +9,7 @@ from linalgd._credentials import Pem
 from linalgd._graph import Handle, Step
 from linalgd._info import ServerInfo
 from linalgd._job import JobBuilder
+from linalgd._linalg import Linalg
 from linalgd._operands import Operand
 from linalgd._operations import Operations
 from linalgd._settings import DEFAULT_ADDRESS, DEFAULT_TIMEOUT, Settings
@@ -65,6 +66,16 @@ class Client(Operations[Array, tuple[Array, ...]]):
         self._transport = BlockingTransport(settings)
         self._core = Core(settings, self._transport)
 
+    @property
+    def linalg(self) -> Linalg:
+        """Thirteen functions of `scipy.linalg`, with SciPy's signatures, run by this client.
+
+        >>> linalg = client.linalg
+        >>> linalg.cho_solve(linalg.cho_factor([[4, 2], [2, 10]]), [8, 22])
+        array([1., 2.])
+        """
+        return Linalg(self)
+
     def put(self, array: Operand, *, timeout: float | None = None) -> Handle:
         """Makes an array resident. The handle owns a copy, to restore it if the server loses it.
 
@@ -110,7 +121,7 @@ class Client(Operations[Array, tuple[Array, ...]]):
         """Describes one replica: its version, devices, limits and operations.
 
         >>> client.info().limits["max_steps"]
-        64
+        256
         """
         return complete(self._core.info(timeout))
 

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from linalgd import _errors, _wire
 from linalgd._balancer import Balancer
 from linalgd._errors import Error
-from linalgd._graph import Handle, Request, Resident, Step, Value, outputs_of
+from linalgd._graph import Handle, Output, Request, Resident, Step, outputs_of
 from linalgd._info import ServerInfo
 from linalgd._operands import Operand, to_node
 from linalgd._plan import Plan, Reply, decode_inline, to_outputs
@@ -158,7 +158,8 @@ class Core:
         computed = [
             handle
             for handle in repair.handles
-            if isinstance(handle._origin, Value) and not (downloading and handle in request.returns)
+            if isinstance(handle._origin, Output)
+            and not (downloading and handle in request.returns)
         ]
         if computed:
             # Each recipe fits a job of its own, whose result then stands in for it.
@@ -226,7 +227,7 @@ def _without_frames(error: Error) -> Error:
 
 
 def _refuse_value(node: object, own_steps: Sequence[Step] = ()) -> None:
-    if isinstance(node, Value) and node._step not in own_steps:
+    if isinstance(node, Output) and node._step not in own_steps:
         raise _errors.invalid("BAD_REQUEST", f"{node} belongs to a job; use job.run or job.keep")
 
 

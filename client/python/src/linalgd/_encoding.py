@@ -55,6 +55,8 @@ def step(
             attribute.flag = value
         elif isinstance(value, int):
             attribute.integer = value
+        elif isinstance(value, float):
+            attribute.real = value
         elif isinstance(value, str):
             attribute.text = value
         else:

@@ -13,7 +13,7 @@ class Error(Exception):
     """A call failed.
 
     Errors with the code INVALID_ARGUMENT are also `ValueError`, and those with the reason
-    SINGULAR or NOT_POSITIVE_DEFINITE are also `numpy.linalg.LinAlgError`.
+    SINGULAR, NOT_POSITIVE_DEFINITE or NOT_CONVERGED are also `numpy.linalg.LinAlgError`.
 
     Attributes:
         code: The name of the gRPC status code.
@@ -21,7 +21,8 @@ class Error(Exception):
         message: The cause, for people.
         step: The position in its job of the step at fault, or None.
         index: The row for SINGULAR, the column for NOT_POSITIVE_DEFINITE, the flat position of
-            a bad divisor, or None.
+            a bad divisor, pivot or index, or None.
+        matrix: The flat position of the bad matrix in its stack, or None.
         missing: The ids and names that were not found, for TENSOR_MISSING.
 
     >>> try:
@@ -38,6 +39,7 @@ class Error(Exception):
         self.message = message
         self.step: int | None = None
         self.index: int | None = None
+        self.matrix: int | None = None
         self.missing: tuple[str, ...] = ()
 
     def __str__(self) -> str:
@@ -52,9 +54,19 @@ class FactorError(InvalidArgumentError, np.linalg.LinAlgError):
     pass
 
 
+class ConvergenceError(InvalidArgumentError, np.linalg.LinAlgError):
+    pass
+
+
+_KINDS: dict[str, type[Error]] = {
+    "SINGULAR": FactorError,
+    "NOT_POSITIVE_DEFINITE": FactorError,
+    "NOT_CONVERGED": ConvergenceError,
+}
+
+
 def invalid(reason: str, message: str) -> Error:
-    kind = FactorError if reason in ("SINGULAR", "NOT_POSITIVE_DEFINITE") else InvalidArgumentError
-    return kind("INVALID_ARGUMENT", reason, message)
+    return _KINDS.get(reason, InvalidArgumentError)("INVALID_ARGUMENT", reason, message)
 
 
 def expired(message: str) -> Error:
@@ -97,6 +109,7 @@ def from_message(detail: _wire.Message) -> Error:
         error = Error(code, detail.reason, detail.message)
     error.step = detail.step if detail.HasField("step") else None
     error.index = detail.index if detail.HasField("index") else None
+    error.matrix = detail.matrix if detail.HasField("matrix") else None
     error.missing = tuple(detail.missing)
     return error
 

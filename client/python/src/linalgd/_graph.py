@@ -1,6 +1,6 @@
-"""What jobs are made of: payloads, handles, and steps that turn them into values.
+"""What jobs are made of: payloads, handles, and steps that turn them into outputs.
 
-A computed handle points at the value that it was kept from, so its recipe is part of this graph.
+A computed handle points at the output that it was kept from, so its recipe is part of this graph.
 """
 
 import math
@@ -12,7 +12,7 @@ import numpy as np
 from linalgd import _errors, _wire
 from linalgd._tensor import LAYOUTS, Payload, dtype_name, has_numpy_type
 
-AttributeValue: TypeAlias = bool | int | str | tuple[int, ...]
+AttributeValue: TypeAlias = bool | int | float | str | tuple[int, ...]
 
 # A handle whose recipe would be longer holds its bytes instead.
 MAX_RECIPE_STEPS = 16
@@ -36,7 +36,7 @@ class Resident(NamedTuple):
         return math.prod(self.shape) * LAYOUTS[self.dtype].itemsize
 
 
-class _Remote:
+class Remote:
     """Its elements are on the server. NumPy would take it for an array of one object."""
 
     __slots__ = ()
@@ -52,7 +52,7 @@ class _Remote:
         self.__array__()
 
 
-class Handle(_Remote):
+class Handle(Remote):
     """A tensor that is resident on the server. Pass it wherever an array goes.
 
     A handle from `put` or `keep` holds what it takes to restore the tensor, so it outlives
@@ -71,7 +71,7 @@ class Handle(_Remote):
         self._resident = resident
         self._id = resident.id if resident else id
         self._name = name  # Set if jobs refer to it by a preloaded name.
-        self._origin: Payload | Value | None = None
+        self._origin: Payload | Output | None = None
         self._repairs = 0
 
     @property
@@ -133,11 +133,10 @@ class Step:
         self.output_dtypes = output_dtypes
 
 
-class Value(_Remote):
-    """The output of a step, to pass to later steps of its job, to `keep` or to `run`."""
+class Output:
+    """One output of a step. It knows no job, so a recipe neither keeps one alive nor pickles it."""
 
     __slots__ = ("_index", "_step")
-    _HOW_TO_FETCH = "fetch it with job.run(value), or with client.get after job.keep(value)"
 
     def __init__(self, step: Step, index: int) -> None:
         self._step = step
@@ -147,7 +146,7 @@ class Value(_Remote):
         return f"<linalgd.Value: output {self._index} of {self._step.op}>"
 
 
-Node: TypeAlias = Payload | Handle | Value
+Node: TypeAlias = Payload | Handle | Output
 
 
 class Request(NamedTuple):
@@ -159,14 +158,14 @@ class Request(NamedTuple):
     keeps: Sequence[tuple[Node, Handle]] = ()
 
 
-def outputs_of(step: Step) -> list[Value]:
-    return [Value(step, index) for index in range(len(step.output_dtypes))]
+def outputs_of(step: Step) -> list[Output]:
+    return [Output(step, index) for index in range(len(step.output_dtypes))]
 
 
 def dtype_of(node: Node) -> str | None:
     if isinstance(node, Payload):
         return node.dtype
-    if isinstance(node, Value):
+    if isinstance(node, Output):
         return node._step.output_dtypes[node._index]
     if node._resident:
         return node._resident.dtype
@@ -176,6 +175,13 @@ def dtype_of(node: Node) -> str | None:
 def shared_dtype(nodes: Sequence[Node]) -> str | None:
     """The dtype of operands that must all have the same, if any of them knows its own."""
     return next(filter(None, map(dtype_of, nodes)), None)
+
+
+def known_shape(node: Node) -> tuple[int, ...] | None:
+    """Only the server works out the shape of a step's output."""
+    if isinstance(node, Payload):
+        return node.array.shape
+    return node._resident.shape if isinstance(node, Handle) and node._resident else None
 
 
 def local_payload(node: Node) -> Payload | None:
@@ -191,7 +197,7 @@ def has_long_recipe(node: Node) -> bool:
         source = unvisited.pop()
         if isinstance(source, Handle):
             unvisited.append(source._origin)
-        elif isinstance(source, Value) and source._step not in steps:
+        elif isinstance(source, Output) and source._step not in steps:
             steps.add(source._step)
             unvisited.extend(source._step.inputs)
     return len(steps) > MAX_RECIPE_STEPS

@@ -40,17 +40,23 @@ class Device:
 @dataclass(frozen=True)
 class Attribute:
     name: str
-    type: str  # "flag", "integer", "text" or "integers".
+    type: str  # "flag", "integer", "real", "text" or "integers".
     default: AttributeValue | None  # None if it is required, or depends on the inputs.
     choices: tuple[str, ...]
 
     @staticmethod
     def _decode(attribute: _wire.Message) -> "Attribute":
-        field = attribute.default_value.WhichOneof("value")
-        default = getattr(attribute.default_value, field) if field else None
-        if field == "integers":
-            default = tuple(attribute.default_value.integers.values)
+        default = _value(attribute.default_value)
         return Attribute(attribute.name, attribute.type, default, tuple(attribute.choices))
+
+
+@dataclass(frozen=True)
+class Omission:
+    """An output that is not made when an attribute has a certain value."""
+
+    output: str
+    attribute: str
+    value: AttributeValue | None
 
 
 @dataclass(frozen=True)
@@ -61,6 +67,9 @@ class Operation:
     outputs: tuple[str, ...]
     attributes: tuple[Attribute, ...]
     support: dict[str, tuple[str, ...]]  # For each device, the dtypes of the first input.
+    min_inputs: int  # The later inputs may be left out.
+    variadic: bool  # The last input may be repeated.
+    omissions: tuple[Omission, ...]
 
     @staticmethod
     def _decode(operation: _wire.Message) -> "Operation":
@@ -72,6 +81,9 @@ class Operation:
             tuple(operation.outputs),
             tuple(map(Attribute._decode, operation.attributes)),
             {s.device: tuple(names[d] for d in s.dtypes if d in names) for s in operation.support},
+            operation.min_inputs if operation.HasField("min_inputs") else len(operation.inputs),
+            operation.variadic,
+            tuple(Omission(o.output, o.attribute, _value(o.value)) for o in operation.omissions),
         )
 
 
@@ -94,3 +106,10 @@ class ServerInfo:
             dict(sorted(info.limits.items())),
             tuple(map(Operation._decode, info.operations)),
         )
+
+
+def _value(message: _wire.Message) -> AttributeValue | None:
+    field = message.WhichOneof("value")
+    if field == "integers":
+        return tuple(message.integers.values)
+    return getattr(message, field) if field else None

@@ -5,12 +5,13 @@ from typing import Any
 
 from linalgd import _errors
 from linalgd._core import Core
-from linalgd._graph import Handle, Node, Request, Step, Value, outputs_of
+from linalgd._graph import Handle, Node, Output, Request, Step, outputs_of
 from linalgd._info import Report
 from linalgd._operands import Operand, to_node
 from linalgd._operations import Operations
 from linalgd._plan import to_outputs
 from linalgd._tensor import Payload
+from linalgd._value import Value
 
 
 class JobBuilder(Operations[Value, tuple[Value, ...]]):
@@ -18,9 +19,19 @@ class JobBuilder(Operations[Value, tuple[Value, ...]]):
         self._core = core
         self._steps: list[Step] = []
         self._keeps: dict[Handle, Node] = {}
-        self._copies: dict[int, Payload] = {}  # By the identity of the caller's array.
+        self._copies: dict[int, Payload] = {}  # By the identity of the array, and of its copy.
         self.report: Report | None = None
         """Where and how the job ran, once it has."""
+
+    def input(self, x: Operand) -> Value:
+        """Turns an array or a handle into a value of this job, which takes Python's operators.
+
+        >>> job = client.job()
+        >>> x = job.input([1.0, 2.0])
+        >>> job.run(x @ x + 1)
+        array(6.)
+        """
+        return Value(self, self._adopt(to_node(x)))
 
     def keep(self, value: Operand) -> Handle:
         """Leaves a value on the server. The handle is usable once the job has run.
@@ -43,20 +54,23 @@ class JobBuilder(Operations[Value, tuple[Value, ...]]):
         for step in steps:
             step.inputs = [self._adopt(node) for node in step.inputs]
             self._steps.append(step)
-        values = outputs_of(steps[-1])
+        values = [Value(self, output) for output in outputs_of(steps[-1])]
         return values[0] if len(values) == 1 else tuple(values)
 
     def _adopt(self, node: Node) -> Node:
         if isinstance(node, Handle):
             return self._keeps.get(node, node)
-        if isinstance(node, Value):
+        if isinstance(node, Output):
             if node._step not in self._steps:
                 raise _errors.invalid("BAD_REQUEST", f"{node} belongs to another job")
             return node
         # The caller may refill its array before `run`, and a recipe needs it long afterwards.
         copy = self._copies.get(id(node.array))
+        if copy is node:
+            return node
         if copy is None or copy.dtype != node.dtype or not copy.has_same_bits(node):
-            copy = self._copies[id(node.array)] = node.copy()
+            copy = node.copy()
+            self._copies[id(node.array)] = self._copies[id(copy.array)] = copy
         return copy
 
     async def _run(self, values: Sequence[Operand], timeout: float | None) -> Any:

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from linalgd._array_like import to_payload
-from linalgd._graph import Handle, Node, Value, shared_dtype
+from linalgd._graph import Handle, Node, shared_dtype
 from linalgd._literals import to_literal
 from linalgd._tensor import Payload, Tensor
+from linalgd._value import Value
 
 
 class SupportsDLPack(Protocol):
@@ -64,8 +65,10 @@ def _typed_node(operand: Any) -> Node | None:
     """None for a Python scalar or list, which has no dtype of its own."""
     if type(operand) is np.ndarray:
         return Payload.of_array(operand)
-    if isinstance(operand, (Handle, Value)):
+    if isinstance(operand, Handle):
         return operand
+    if isinstance(operand, Value):
+        return operand._node
     if isinstance(operand, str):
         return Handle(id=operand)
     if isinstance(operand, Tensor):

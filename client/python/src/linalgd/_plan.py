@@ -7,10 +7,10 @@ from linalgd import _encoding, _errors, _wire
 from linalgd._graph import (
     Handle,
     Node,
+    Output,
     Request,
     Resident,
     Step,
-    Value,
     has_long_recipe,
     not_run,
 )
@@ -88,7 +88,7 @@ class Plan:
                 self._name(node)
 
     def _name(self, node: Node, in_recipe: bool = False) -> str:
-        if isinstance(node, Value):
+        if isinstance(node, Output):
             step = self._names.get(node._step) or self._add_step(node._step, in_recipe)
             return f"{step}.{node._index}"
         # A preloaded tensor may be two inputs: by id for recipes, and by name for the caller.

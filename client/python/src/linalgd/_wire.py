@@ -13,7 +13,7 @@ UNARY_METHODS = ("Execute", "ListTensors", "DeleteTensor", "GetServerInfo")
 SMALLEST_MESSAGE_LIMIT = 64 << 10
 # The most tensor bytes that the client puts in one message.
 LARGEST_MESSAGE = 1 << 20
-MAX_STEPS = 64
+MAX_STEPS = 256
 MAX_NAMES = 256  # Of a job's inputs, and of its keeps.
 
 # A private pool cannot clash with stubs that the application generates from the same file.

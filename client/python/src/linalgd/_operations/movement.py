@@ -1,6 +1,6 @@
 """Operations that move elements of any dtype and leave their bits alone."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 import numpy as np
@@ -53,6 +53,57 @@ class Movement(Family[One, Many]):
         inputs = [old, to_node(mask, "bool"), new]
         attributes = {"mode": to_text("mode", mode)}
         step = Step("masked_fill", inputs, attributes, [shared_dtype((old, new))])
+        return self._one([step], timeout)
+
+    def where(self, mask: Operand, a: Operand, b: Operand, *, timeout: float | None = None) -> One:
+        """Picks from `a` where the bool `mask` is true, and from `b` elsewhere. All broadcast.
+
+        >>> client.where([True, False], [1, 2], 9)
+        array([1, 9])
+        """
+        choices = to_nodes((a, b))
+        step = Step("where", [to_node(mask, "bool"), *choices], {}, [shared_dtype(choices)])
+        return self._one([step], timeout)
+
+    def eye(self, n: int, dtype: DTypeLike = "float64", *, timeout: float | None = None) -> One:
+        """Makes the identity matrix of order n. Unlike NumPy's, its second argument is the dtype.
+
+        >>> client.eye(2, np.int32)
+        array([[1, 0],
+               [0, 1]], dtype=int32)
+        """
+        name = to_dtype_name("dtype", dtype)
+        step = Step("eye", [], {"n": to_integer("n", n), "dtype": name}, [name])
+        return self._one([step], timeout)
+
+    def concatenate(
+        self, inputs: Iterable[Operand], axis: int = 0, *, timeout: float | None = None
+    ) -> One:
+        """Joins 1 to 256 tensors of one dtype along an axis that they have.
+
+        >>> client.concatenate([[1, 2], [3]])
+        array([1, 2, 3])
+        """
+        if isinstance(inputs, str) or not np.iterable(inputs):
+            message = f"inputs is a {type(inputs).__name__}; expected a list of tensors"
+            raise _errors.invalid("BAD_REQUEST", message)
+        nodes = to_nodes(list(inputs))
+        return self._same_dtype("concatenate", nodes, timeout, axis=to_integer("axis", axis))
+
+    def take(
+        self, x: Operand, indices: Operand, axis: int = 0, *, timeout: float | None = None
+    ) -> One:
+        """Gathers positions of one axis, which gives way to the axes of `indices`.
+
+        Unlike NumPy's, it takes the first axis by default, and refuses a negative index. The
+        error's `index` is the flat position of the bad one.
+
+        >>> client.take([[1, 2], [3, 4]], [1, 1, 0], axis=-1)
+        array([[2, 2, 1],
+               [4, 4, 3]])
+        """
+        inputs = [to_node(x), to_node(indices, "int64")]
+        step = Step("take", inputs, {"axis": to_integer("axis", axis)}, [dtype_of(inputs[0])])
         return self._one([step], timeout)
 
     def broadcast_lane(
