@@ -29,13 +29,19 @@ void EachItem(Launch& launch, const Executor& executor) {
 
 std::vector<Kernel> SolveKernels();
 std::vector<Kernel> ArgExtremeKernels();
+std::vector<Kernel> TopKernels();
 std::vector<Kernel> NearestKernels();
+std::vector<Kernel> CdistKernels();
 std::vector<Kernel> SumKernels();
 std::vector<Kernel> CastKernels();
 std::vector<Kernel> CholeskyKernels();
+std::vector<Kernel> CholeskyChangeKernels();
+std::vector<Kernel> LuKernels();
+std::vector<Kernel> OrthogonalKernels();
 std::vector<Kernel> MatmulKernels();
 std::vector<Kernel> ElementwiseKernels();
 std::vector<Kernel> MovementKernels();
+std::vector<Kernel> GatheringKernels();
 std::vector<Kernel> BitKernels();
 
 }  // namespace linalgd::cpu

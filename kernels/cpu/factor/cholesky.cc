@@ -4,8 +4,10 @@
 #include <algorithm>
 #include <memory>
 
+#include "kernels/cpu/factor/copy_triangle.h"
 #include "kernels/cpu/kernels.h"
 #include "kernels/cpu/runtime/blas.h"
+#include "kernels/cpu/stacks/lanes.h"
 #include "kernels/ops/factor/cholesky.h"
 #include "kernels/ops/solve/triangle.h"
 
@@ -101,42 +103,32 @@ class Factoring {
   const int64_t pitch_;
 };
 
-// Copies the triangle, and zeroes the rest of a full target.
 template <typename T>
-void CopyTriangle(const T* from, const TriangleLayout& source, T* to, const TriangleLayout& target,
-                  const Executor& executor) {
-  const int64_t n = target.n();
-  const bool rows = target.lines_are_rows();
-  executor.ForEachRange(n, n * sizeof(T), [&](int64_t first, int64_t count) {
-    for (int64_t j = first; j < first + count; ++j) {
-      T* const line = to + target.LineOffset(j);
-      if (!target.packed()) std::fill_n(line, n, T{0});
-      for (int64_t i = rows ? 0 : j; i < (rows ? j + 1 : n); ++i) {
-        line[i] = from[rows ? source.Offset(j, i) : source.Offset(i, j)];
-      }
-    }
-  });
-}
-
-template <typename T>
-absl::Status Factor(const Attributes& attributes, const LaunchItem& item,
-                    const Executor& executor) {
-  const View& a = item.inputs[0];
-  const View& factor = item.outputs[0];
-  const int64_t n = *OrderOf("a", *a.spec);
-  const TriangleLayout layout = LowerLayout(attributes, *factor.spec, n);
-  CopyTriangle(a.as<const T>(), LowerLayout(attributes, *a.spec, n), factor.as<T>(), layout,
-               executor);
+absl::Status Factor(const Attributes& attributes, const Problem& problem, const Executor& executor) {
+  const View a = problem.input(0);
+  const View factor = problem.output(0);
+  const TriangleLayout layout = LowerLayout(attributes, *factor.spec);
+  CopyTriangle(a.as<const T>(), LowerLayout(attributes, *a.spec), factor.as<T>(), layout, executor);
   return Factoring<T>(layout, factor.as<T>()).Run(executor);
 }
 
-absl::Status Cholesky(const Launch& launch, const LaunchItem& item, const Executor& executor) {
-  const bool single = item.inputs[0].spec->dtype == DType::kFloat32;
-  return (single ? Factor<float> : Factor<double>)(*launch.attributes, item, executor);
+void Cholesky(Launch& launch, const Executor& executor) {
+  const Attributes& attributes = *launch.attributes;
+  ForEachGroup(launch, executor, IsSmall, [&](Problems problems, const Executor& group) {
+    const Cores& cores = *problems.front().cores;
+    if (IsSmall(cores)) {
+      return CholeskyInLanes(LowerLayout(attributes, cores.inputs[0]),
+                             LowerLayout(attributes, cores.outputs[0]), problems);
+    }
+    const bool single = cores.inputs[0].dtype == DType::kFloat32;
+    ForEachProblem(problems, group, [&](const Problem& problem, const Executor& own) {
+      return (single ? Factor<float> : Factor<double>)(attributes, problem, own);
+    });
+  });
 }
 
 }  // namespace
 
-std::vector<Kernel> CholeskyKernels() { return {{"cholesky", EachItem<Cholesky>}}; }
+std::vector<Kernel> CholeskyKernels() { return {{"cholesky", Cholesky}}; }
 
 }  // namespace linalgd::cpu

@@ -8,6 +8,7 @@
 
 #include "kernels/cpu/kernels.h"
 #include "kernels/cpu/runtime/blas.h"
+#include "kernels/cpu/stacks/lanes.h"
 
 namespace linalgd::cpu {
 namespace {
@@ -44,7 +45,7 @@ bool HasTinyElements(const View& x, const Executor& executor) {
 }
 
 template <typename T>
-std::array<Cut, 3> CutIntoTiles(const LaunchItem& item, const Product& product,
+std::array<Cut, 3> CutIntoTiles(const Problem& problem, const Product& product,
                                 const Executor& executor) {
   std::array<Cut, 3> cuts = {{{product.m}, {product.n}, {product.k}}};
   auto& [m, n, k] = cuts;
@@ -52,8 +53,8 @@ std::array<Cut, 3> CutIntoTiles(const LaunchItem& item, const Product& product,
   // A thin product loses less to small tiles than to a look at its factors.
   const bool ordinary = tile_work() > 4 * kSlowTileWork &&
                         std::min(m.size, n.size) > kMinTileSize &&
-                        !HasTinyElements<T>(item.inputs[0], executor) &&
-                        !HasTinyElements<T>(item.inputs[1], executor);
+                        !HasTinyElements<T>(problem.input(0), executor) &&
+                        !HasTinyElements<T>(problem.input(1), executor);
   while (tile_work() > (ordinary ? kTileWork : kSlowTileWork))
     ++std::ranges::max_element(cuts, {}, &Cut::longest)->parts;
 
@@ -69,14 +70,14 @@ std::array<Cut, 3> CutIntoTiles(const LaunchItem& item, const Product& product,
 }
 
 template <typename T>
-void Multiply(const LaunchItem& item, const Product& product, const Executor& executor) {
+void Multiply(const Problem& problem, const Product& product, const Executor& executor) {
   if (product.m == 0 || product.n == 0) return;
-  const Matrix<T> a{item.inputs[0].as<T>(), product.trans_a ? product.m : product.k,
+  const Matrix<T> a{problem.input(0).as<T>(), product.trans_a ? product.m : product.k,
                     product.trans_a};
-  const Matrix<T> b{item.inputs[1].as<T>(), product.trans_b ? product.k : product.n,
+  const Matrix<T> b{problem.input(1).as<T>(), product.trans_b ? product.k : product.n,
                     product.trans_b};
-  const Matrix<T> c{item.outputs[0].as<T>(), product.n};
-  const std::array<Cut, 3> cuts = CutIntoTiles<T>(item, product, executor);
+  const Matrix<T> c{problem.output(0).as<T>(), product.n};
+  const std::array<Cut, 3> cuts = CutIntoTiles<T>(problem, product, executor);
   executor.ParallelFor(cuts[0].parts * cuts[1].parts, [&](int64_t index) {
     const auto& [m, n, k] = cuts;
     const int64_t i = index / n.parts;
@@ -90,15 +91,30 @@ void Multiply(const LaunchItem& item, const Product& product, const Executor& ex
   });
 }
 
-absl::Status Matmul(const Launch& launch, const LaunchItem& item, const Executor& executor) {
-  const TensorSpec& a = *item.inputs[0].spec;
-  const Product product(*launch.attributes, a, *item.inputs[1].spec);
-  (a.dtype == DType::kFloat32 ? Multiply<float> : Multiply<double>)(item, product, executor);
-  return absl::OkStatus();
+// Beyond this, BLAS is faster even for a long stack.
+bool SuitsLanes(const Product& product) {
+  return std::max({product.m, product.k, product.n}) <= kMaxSmallOrder &&
+         product.m * product.k * product.n <= 4096;
+}
+
+void Matmul(Launch& launch, const Executor& executor) {
+  const auto product_of = [&](const Cores& cores) {
+    return Product(*launch.attributes, cores.inputs[0], cores.inputs[1]);
+  };
+  const auto is_small = [&](const Cores& cores) { return SuitsLanes(product_of(cores)); };
+  ForEachGroup(launch, executor, is_small, [&](Problems problems, const Executor& group) {
+    const Cores& cores = *problems.front().cores;
+    if (is_small(cores)) return MultiplyInLanes(product_of(cores), problems);
+    const bool single = cores.inputs[0].dtype == DType::kFloat32;
+    ForEachProblem(problems, group, [&](const Problem& problem, const Executor& own) {
+      (single ? Multiply<float> : Multiply<double>)(problem, product_of(*problem.cores), own);
+      return absl::OkStatus();
+    });
+  });
 }
 
 }  // namespace
 
-std::vector<Kernel> MatmulKernels() { return {{"matmul", EachItem<Matmul>}}; }
+std::vector<Kernel> MatmulKernels() { return {{"matmul", Matmul}}; }
 
 }  // namespace linalgd::cpu

@@ -5,7 +5,6 @@
 #include <dlfcn.h>
 #include <condition_variable>
 #include <mutex>
-#include <type_traits>
 
 extern "C" {
 // Only OpenBLAS's threaded builds have it.
@@ -18,41 +17,9 @@ void dpotrf_(const char* uplo, const int* n, double* a, const int* pitch, int* i
 namespace linalgd::cpu {
 namespace {
 
-// Held for each call.
-class BlasTurn {
- public:
-  BlasTurn() {
-    // OpenBLAS's OpenMP build takes its number of threads from the calling thread's setting.
-    [[maybe_unused]] thread_local const bool serial = [] {
-      if (void* const set_threads = dlsym(RTLD_DEFAULT, "omp_set_num_threads"))
-        reinterpret_cast<void (*)(int)>(set_threads)(1);
-      return true;
-    }();
-    std::unique_lock lock(mutex_);
-    ended_.wait(lock, [] { return calls_ < kMaxBlasCalls; });
-    ++calls_;
-  }
-  BlasTurn(const BlasTurn&) = delete;
-  ~BlasTurn() {
-    const std::lock_guard lock(mutex_);
-    --calls_;
-    ended_.notify_one();
-  }
-
- private:
-  static inline std::mutex mutex_;
-  static inline std::condition_variable ended_;
-  static inline int calls_ = 0;
-};
-
-template <typename T, typename Single, typename Double>
-constexpr auto Pick(Single for_float, Double for_double) {
-  if constexpr (std::is_same_v<T, float>) {
-    return for_float;
-  } else {
-    return for_double;
-  }
-}
+std::mutex turns_mutex;
+std::condition_variable turn_ended;
+int turns = 0;
 
 template <typename T>
 CBLAS_ORDER OrderOf(const Matrix<T>& matrix) {
@@ -68,6 +35,24 @@ void AddVectorProduct(T scale, Matrix<T> a, Matrix<T> x, Matrix<T> y, int64_t m,
 }
 
 }  // namespace
+
+BlasTurn::BlasTurn() {
+  // OpenBLAS's OpenMP build takes its number of threads from the calling thread's setting.
+  [[maybe_unused]] thread_local const bool serial = [] {
+    if (void* const set_threads = dlsym(RTLD_DEFAULT, "omp_set_num_threads"))
+      reinterpret_cast<void (*)(int)>(set_threads)(1);
+    return true;
+  }();
+  std::unique_lock lock(turns_mutex);
+  turn_ended.wait(lock, [] { return turns < kMaxBlasCalls; });
+  ++turns;
+}
+
+BlasTurn::~BlasTurn() {
+  const std::lock_guard lock(turns_mutex);
+  --turns;
+  turn_ended.notify_one();
+}
 
 void MakeBlasSerial() {
   static std::once_flag once;

@@ -1,9 +1,10 @@
-// The BLAS and LAPACK routines that we use, for float and double. Each call computes on the
+// The BLAS routines that we use on tiles, for float and double. Each call computes on the
 // caller's thread alone: the thread pool does all the sharing out, so --threads holds.
 #pragma once
 
 #include <cstdint>
 #include <string>
+#include <type_traits>
 
 namespace linalgd::cpu {
 
@@ -17,6 +18,23 @@ inline constexpr int kMaxBlasCalls = 64;
 // more of it than kBlasCallBytes.
 inline constexpr int64_t kMaxBlasSize = 2048;
 inline constexpr int64_t kBlasCallBytes = 16 << 20;
+
+// Held for each call into the library.
+class BlasTurn {
+ public:
+  BlasTurn();
+  BlasTurn(const BlasTurn&) = delete;
+  ~BlasTurn();
+};
+
+template <typename T, typename Single, typename Double>
+constexpr auto Pick(Single for_float, Double for_double) {
+  if constexpr (std::is_same_v<T, float>) {
+    return for_float;
+  } else {
+    return for_double;
+  }
+}
 
 struct BlasInfo {
   std::string version;  // Such as "OpenBLAS 0.3.21".

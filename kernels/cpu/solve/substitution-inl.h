@@ -91,7 +91,7 @@ template <typename T>
 HWY_INLINE void SolveSingleRhs(std::span<const TriangleLayout> phases, const T* a,
                                const RhsColumns<T>& rhs, const Executor& executor) {
   const int64_t n = phases.front().n();
-  std::copy_n(rhs.b, n, rhs.x);
+  if (rhs.b != rhs.x) std::copy_n(rhs.b, n, rhs.x);
   const int64_t panel_size = n >= kMinSharedOrder && executor.available() > 1 ? kPanel : kLongPanel;
   ForEachPhase(phases, a, [&]<class Matrix>(const Matrix& matrix) HWY_ATTR {
     SolveInPanels(matrix, SingleRhs<Matrix>(matrix, rhs.x), panel_size, executor);

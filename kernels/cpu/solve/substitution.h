@@ -12,7 +12,8 @@
 
 namespace linalgd::cpu {
 
-// `count` neighbouring columns of a row-major b, and of the x that takes their solutions.
+// `count` neighbouring columns of a row-major b, and of the x that takes their solutions. The
+// two may be the same.
 template <typename T>
 struct RhsColumns {
   const T* b;
@@ -22,8 +23,7 @@ struct RhsColumns {
 };
 
 // Solves all the right-hand sides with each layout of `a` in turn, reading it once for all of them
-// or for each thread; n is at least
-// 1. Reads nothing outside the triangle, nor a unit diagonal. A zero pivot gives IEEE results.
+// or for each thread; n is at least 1. Reads nothing outside the triangle, nor a unit diagonal. A zero pivot gives IEEE results.
 // Fails only for lack of memory.
 absl::Status Substitute(std::span<const TriangleLayout> phases, const float* a,
                         std::span<const RhsColumns<float>> rhs, const Executor& executor);

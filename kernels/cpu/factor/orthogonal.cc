@@ -1,0 +1,111 @@
+// qr, eigh, svd and lstsq, each by LAPACK on a copy of its matrix.
+
+#include <algorithm>
+
+#include "kernels/cpu/factor/lapack.h"
+#include "kernels/cpu/kernels.h"
+#include "kernels/cpu/stacks/problems.h"
+#include "kernels/ops/factor/lapack.h"
+
+namespace linalgd::cpu {
+namespace {
+
+// LAPACK's iterations may never end on a NaN.
+absl::Status RequireFinite(const char* name, const View& matrix, std::optional<bool> lower = {}) {
+  const std::optional<int64_t> row = FindNonFiniteRow(matrix, lower);
+  return row ? NotFiniteAt(Reason::kNotConverged, name, *row) : absl::OkStatus();
+}
+
+// Zeroes what is below the diagonal, or with `identity` makes the whole the identity.
+void Clear(const View& matrix, bool identity) {
+  const int64_t n = matrix.spec->shape[1];
+  WithRealType(matrix.spec->dtype, [&]<typename T>(T) {
+    for (int64_t i = 0; n > 0 && i < matrix.spec->shape[0]; ++i) {
+      std::fill_n(matrix.as<T>() + i * n, identity ? n : std::min(i, n), T{0});
+      if (identity) matrix.as<T>()[i * n + i] = 1;
+    }
+  });
+}
+
+absl::Status Qr(const Attributes& /*attributes*/, const Problem& problem, const Executor& /*executor*/) {
+  const View a = problem.input(0);
+  const View r = problem.output(problem.cores->outputs.size() - 1);
+  const auto n = static_cast<int>(a.spec->shape[1]);
+  const auto q_columns = static_cast<int>(r.spec->shape[0]);
+  if (q_columns == 0) return absl::OkStatus();
+  LINALGD_RETURN_IF_ERROR(RequireFinite("a", a));
+  LINALGD_ASSIGN_OR_RETURN(const ColumnMajor copy, ColumnMajor::CopyOf(a, 0, q_columns));
+  const int reflectors = std::min(copy.rows(), n);
+  LINALGD_ASSIGN_OR_RETURN(const Tensor tau, AllocateTensor({a.spec->dtype, {reflectors}}));
+  LINALGD_RETURN_IF_ERROR(Geqrf(copy, n, tau.bytes.data()));
+  copy.CopyTo(r);
+  Clear(r, /*identity=*/false);
+  if (problem.cores->outputs.size() == 1) return absl::OkStatus();
+  LINALGD_RETURN_IF_ERROR(Orgqr(copy, q_columns, reflectors, tau.bytes.data()));
+  copy.CopyTo(problem.output(0));
+  return absl::OkStatus();
+}
+
+absl::Status Eigh(const Attributes& attributes, const Problem& problem, const Executor& /*executor*/) {
+  const bool lower = Get<bool>(attributes, "lower");
+  const bool vectors = Get<bool>(attributes, "vectors");
+  LINALGD_RETURN_IF_ERROR(RequireFinite("a", problem.input(0), lower));
+  LINALGD_ASSIGN_OR_RETURN(const ColumnMajor copy, ColumnMajor::CopyOf(problem.input(0)));
+  LINALGD_RETURN_IF_ERROR(Syevd(copy, lower, vectors, problem.outputs[0]));
+  if (vectors) copy.CopyTo(problem.output(1));
+  return absl::OkStatus();
+}
+
+absl::Status Svd(const Attributes& attributes, const Problem& problem, const Executor& /*executor*/) {
+  const View a = problem.input(0);
+  const bool vectors = Get<bool>(attributes, "vectors");
+  if (a.spec->elements() == 0) {
+    for (size_t i = 0; vectors && i <= 2; i += 2) Clear(problem.output(i), /*identity=*/true);
+    return absl::OkStatus();
+  }
+  LINALGD_RETURN_IF_ERROR(RequireFinite("a", a));
+  const auto room_for = [&](size_t output) {
+    const Shape shape = vectors ? problem.cores->outputs[output].shape : Shape{1, 1};
+    return ColumnMajor::Allocate(a.spec->dtype, shape[0], shape[1]);
+  };
+  LINALGD_ASSIGN_OR_RETURN(const ColumnMajor copy, ColumnMajor::CopyOf(a));
+  LINALGD_ASSIGN_OR_RETURN(const ColumnMajor u, room_for(0));
+  LINALGD_ASSIGN_OR_RETURN(const ColumnMajor vh, room_for(2));
+  if (!vectors) return Gesdd(copy, 'N', problem.outputs[0], u, vh);
+  const char job = Get<bool>(attributes, "full_matrices") ? 'A' : 'S';
+  LINALGD_RETURN_IF_ERROR(Gesdd(copy, job, problem.outputs[1], u, vh));
+  u.CopyTo(problem.output(0));
+  vh.CopyTo(problem.output(2));
+  return absl::OkStatus();
+}
+
+absl::Status Lstsq(const Attributes& attributes, const Problem& problem, const Executor& /*executor*/) {
+  const View a = problem.input(0);
+  const View x = problem.output(0);
+  int64_t& rank = *problem.output(1).as<int64_t>();
+  LINALGD_RETURN_IF_ERROR(RequireFinite("a", a));
+  LINALGD_RETURN_IF_ERROR(RequireFinite("b", problem.input(1)));
+  if (a.spec->elements() == 0) {
+    rank = 0;
+    std::fill_n(x.data, x.spec->bytes(), std::byte{0});
+    return absl::OkStatus();
+  }
+  LINALGD_ASSIGN_OR_RETURN(const ColumnMajor copy, ColumnMajor::CopyOf(a));
+  // It becomes x. With no column, LAPACK would not find the singular values.
+  LINALGD_ASSIGN_OR_RETURN(const ColumnMajor b,
+                           ColumnMajor::CopyOf(problem.input(1), copy.columns(), 1));
+  LINALGD_ASSIGN_OR_RETURN(rank, Gelsd(copy, b, RcondOf(attributes, *a.spec), problem.outputs[2]));
+  b.CopyTo(x);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+std::vector<Kernel> OrthogonalKernels() {
+  return {{"qr", EachProblem<Qr>},
+          {"eigh", EachProblem<Eigh>},
+          {"svd", EachProblem<Svd>},
+          {"lstsq", EachProblem<Lstsq>}};
+}
+
+}  // namespace linalgd::cpu
