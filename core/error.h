@@ -77,7 +77,7 @@ struct Error : std::exception {
   std::optional<int64_t> index;      // Of the first bad pivot, divisor or index.
   std::vector<std::string> missing;  // For kTensorMissing, ids and preloaded names.
   Cause cause = Cause::kUnknown;     // For kUnreachable.
-  std::optional<int64_t> matrix;  // In a stack, the flat position of the first bad one.
+  std::optional<int64_t> matrix;     // In a stack, the flat position of the first bad one.
 };
 
 }  // namespace linalgd

@@ -57,8 +57,8 @@ struct OperationInfo {
   std::vector<AttributeInfo> attributes;
   std::vector<DeviceSupport> support;
   std::vector<InputRank> input_ranks;  // One for each input, or none if any rank will do.
-  std::optional<int> min_inputs;  // Set if the later inputs may be left out.
-  bool variadic = false;  // The last input may be repeated.
+  std::optional<int> min_inputs;       // Set if the later inputs may be left out.
+  bool variadic = false;               // The last input may be repeated.
   std::vector<Omission> omissions;
 };
 

@@ -121,7 +121,8 @@ absl::StatusOr<AttributeValue> DecodeAttribute(const v1::AttributeValue& message
     case v1::AttributeValue::VALUE_NOT_SET:
       break;
   }
-  return Fail(Reason::kBadAttribute, "it has no value; expected flag, integer, text, integers or real");
+  return Fail(Reason::kBadAttribute,
+              "it has no value; expected flag, integer, text, integers or real");
 }
 
 void EncodeAttribute(const AttributeValue& value, v1::AttributeValue* message) {

@@ -73,7 +73,9 @@ class AscendDevice final : public Device {
   bool Supports(std::string_view op, const Attributes& attributes,
                 std::span<const TensorSpec> inputs) const override {
     const Kernel* kernel = FindKernel(op);
-    if (kernel == nullptr || IsStacked(FindOp(op)->core_ranks, inputs) || !kernel->supports(attributes, inputs)) return false;
+    if (kernel == nullptr || IsStacked(FindOp(op)->core_ranks, inputs) ||
+        !kernel->supports(attributes, inputs))
+      return false;
     if (kernel->scratch_bytes == nullptr || inputs[0].rank() == 0) return true;
     // Trying a step that cannot fit would empty the card's cache before it went to the CPU.
     int64_t bytes = kernel->scratch_bytes(inputs);

@@ -21,8 +21,9 @@ const Kernel* FindKernel(std::string_view op) {
   static const auto& by_op = *[] {
     auto* table = new std::unordered_map<std::string_view, Kernel>;
     for (const auto rows :
-         {SolveKernels, ArgExtremeKernels, TopKernels, NearestKernels, CdistKernels, SumKernels, CastKernels, CholeskyKernels,
-          CholeskyChangeKernels, LuKernels, OrthogonalKernels, MatmulKernels, ElementwiseKernels, MovementKernels, GatheringKernels, BitKernels}) {
+         {SolveKernels, ArgExtremeKernels, TopKernels, NearestKernels, CdistKernels, SumKernels,
+          CastKernels, CholeskyKernels, CholeskyChangeKernels, LuKernels, OrthogonalKernels,
+          MatmulKernels, ElementwiseKernels, MovementKernels, GatheringKernels, BitKernels}) {
       for (Kernel kernel : rows()) {
         kernel.obeys_timeout = FindOp(kernel.op)->obeys_timeout();
         table->emplace(kernel.op, kernel);

@@ -10,8 +10,10 @@ std::span<const Op> Catalog() {
   static const auto& ops = *[] {
     auto* all = new std::vector<Op>;
     for (const auto family :
-         {SolveOps, ArgExtremeOps, NearestOps, CdistOps, SumOps, CastOps, CholeskyOps, CholeskyChangeOps, LuOps, OrthogonalOps, MatmulOps, DiagonalOps,
-          BinaryOps, FunctionOps, PredicateOps, FillOps, InterleaveOps, ShapingOps, GatheringOps, BitOps}) {
+         {SolveOps,  ArgExtremeOps, NearestOps,        CdistOps,     SumOps,
+          CastOps,   CholeskyOps,   CholeskyChangeOps, LuOps,        OrthogonalOps,
+          MatmulOps, DiagonalOps,   BinaryOps,         FunctionOps,  PredicateOps,
+          FillOps,   InterleaveOps, ShapingOps,        GatheringOps, BitOps}) {
       std::ranges::move(family(), std::back_inserter(*all));
     }
     return all;

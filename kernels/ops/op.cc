@@ -19,9 +19,9 @@ absl::Status CheckAttribute(const Op& op, const std::string& name, AttributeValu
                 absl::StrJoin(known, ", ", append_name));
   }
   if (const auto* integer = std::get_if<int64_t>(&value);
- integer != nullptr && std::holds_alternative<double>(definition->default_value)) {
- value = static_cast<double>(*integer);
-}
+      integer != nullptr && std::holds_alternative<double>(definition->default_value)) {
+    value = static_cast<double>(*integer);
+  }
   if (value.index() != definition->default_value.index()) {
     return Fail(Reason::kBadAttribute, "attribute '", name, "' has type ", TypeName(value),
                 "; expected ", TypeName(definition->default_value));
@@ -42,8 +42,9 @@ absl::Status CheckAttribute(const Op& op, const std::string& name, AttributeValu
 // deadline.
 absl::Status CheckWork(const Cost& cost) {
   if (cost.unstoppable > 0x1p40) {
-    return Fail(Reason::kTooLarge, "one matrix needs about ", cost.unstoppable,
-                " multiply-adds in a call that cannot be stopped; at most 2^40 (1.1e+12) are allowed");
+    return Fail(
+        Reason::kTooLarge, "one matrix needs about ", cost.unstoppable,
+        " multiply-adds in a call that cannot be stopped; at most 2^40 (1.1e+12) are allowed");
   }
   if (cost.multiply_adds <= 0x1p44) return absl::OkStatus();
   return Fail(Reason::kTooLarge, "the step needs about ", cost.multiply_adds,
@@ -97,7 +98,8 @@ OutputSpecs InferOutputs(const Op& op, const Attributes& attributes, InputSpecs 
                 "; expected one of ", absl::StrJoin(op.dtypes, ", ", append_name));
   }
   LINALGD_ASSIGN_OR_RETURN(std::vector<TensorSpec> outputs,
-      IsStacked(op.core_ranks, inputs) ? ShapeOfStack(op, attributes, inputs) : op.shape_rule(attributes, inputs));
+                           IsStacked(op.core_ranks, inputs) ? ShapeOfStack(op, attributes, inputs)
+                                                            : op.shape_rule(attributes, inputs));
   LINALGD_RETURN_IF_ERROR(CheckWork(CostOf(op, attributes, inputs)));
   for (const TensorSpec& output : outputs) LINALGD_RETURN_IF_ERROR(Validate(output));
   return outputs;
@@ -138,7 +140,8 @@ Job JobOf(const Op& op, const TestCase& test) {
   return job;
 }
 
-std::vector<StridedLoop> RepeatInputs(const Attributes& /*attributes*/, InputSpecs inputs, const Shape& result) {
+std::vector<StridedLoop> RepeatInputs(const Attributes& /*attributes*/, InputSpecs inputs,
+                                      const Shape& result) {
   return {BroadcastLoop(inputs, result)};
 }
 

@@ -20,7 +20,7 @@ using OutputSpecs = absl::StatusOr<std::vector<TensorSpec>>;
 struct Cost {
   double multiply_adds = 0;
   int64_t scratch_bytes = 0;  // Host memory.
-  double unstoppable = 0;  // The multiply-adds of one library call that nothing can interrupt.
+  double unstoppable = 0;     // The multiply-adds of one library call that nothing can interrupt.
 };
 
 struct Op {
@@ -94,7 +94,8 @@ Job JobOf(const Op& op, const TestCase& test);
 OutputSpecs OneOutput(DType dtype, Shape shape);
 
 // The loops of an operation whose inputs all broadcast to its output.
-std::vector<StridedLoop> RepeatInputs(const Attributes& attributes, InputSpecs inputs, const Shape& result);
+std::vector<StridedLoop> RepeatInputs(const Attributes& attributes, InputSpecs inputs,
+                                      const Shape& result);
 
 // BAD_DTYPE unless the operand has the dtype of `model`.
 absl::Status RequireSameDType(const char* name, const TensorSpec& operand, const char* model_name,

@@ -79,7 +79,8 @@ absl::StatusOr<Stack> Stack::Of(const Op& op, InputSpecs inputs) {
     if (own.empty()) continue;
     const std::string name = "the stack of " + op.info.inputs[i];
     LINALGD_ASSIGN_OR_RETURN(
-        stack.shape_, BroadcastShapes(name.c_str(), own, "that of the inputs before", stack.shape_));
+        stack.shape_,
+        BroadcastShapes(name.c_str(), own, "that of the inputs before", stack.shape_));
   }
   const TensorSpec one_byte_each{DType::kUint8, stack.shape_};
   LINALGD_RETURN_IF_ERROR(Validate(one_byte_each));

@@ -12,6 +12,9 @@ namespace linalgd {
 
 using WideVector = std::vector<long double>;
 
+// No plan reserves memory for a judge's vectors, so a longer matrix is not judged.
+inline constexpr int64_t kMaxJudgedSide = 1 << 20;
+
 // Wider's limits, for a dtype that is known only at run time.
 struct Limits {
   explicit Limits(DType dtype);

@@ -58,7 +58,8 @@ class DeferringDevice final : public Device {
 
   bool Supports(std::string_view op, const Attributes& attributes,
                 std::span<const TensorSpec> inputs) const override {
-    return !inputs.empty() && inputs[0].dtype != DType::kFloat64 && cpu_->Supports(op, attributes, inputs);
+    return !inputs.empty() && inputs[0].dtype != DType::kFloat64 &&
+           cpu_->Supports(op, attributes, inputs);
   }
 
   absl::StatusOr<Buffer> Allocate(int64_t size) override {

@@ -70,7 +70,7 @@ void AddOutputs(std::span<const Matrix> matrices, const Attributes& attributes, 
   std::vector<CopyItem> copies;
   for (const Matrix& a : matrices) {
     const View& factor = a.job->outputs[0];
-    const TriangleLayout layout = LowerLayout(attributes, *factor.spec, a.n);
+    const TriangleLayout layout = LowerLayout(attributes, *factor.spec);
     const Lines to = LinesOf(AddressOf(factor), layout);
     // Such lines are the factor's columns.
     const bool starts = FromDiagonal(layout);
@@ -105,7 +105,7 @@ absl::Status Cholesky(Launch& launch, AscendStream& stream) {
     LINALGD_ASSIGN_OR_RETURN(a.square, stream.Scratch(SquareBytes(a.n)));
     LINALGD_ASSIGN_OR_RETURN(a.negated, stream.Scratch(a.panels() > 1 ? 4 * a.n * kMaxFactor : 0));
     LINALGD_ASSIGN_OR_RETURN(a.bad_pivots, stream.Scratch(8 * a.panels()));
-    const TriangleLayout layout = LowerLayout(*launch.attributes, *given.spec, a.n);
+    const TriangleLayout layout = LowerLayout(*launch.attributes, *given.spec);
     mirrors.push_back(
         Mirror(LinesOf(AddressOf(given), layout), FromDiagonal(layout), a.rows(), a.n));
     panels = std::max(panels, a.panels());

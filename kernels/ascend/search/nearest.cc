@@ -148,7 +148,8 @@ class NearestSearch {
 // hung one.
 bool CanFindNearest(const Attributes& attributes, InputSpecs inputs) {
   const TensorSpec& points = inputs[1];
-  return inputs.size() == 2 && inputs[0].rank() != 1 && points.dtype == DType::kFloat32 && MetricOf(attributes) != Metric::kCosine &&
+  return inputs.size() == 2 && inputs[0].rank() != 1 && points.dtype == DType::kFloat32 &&
+         MetricOf(attributes) != Metric::kCosine &&
          Get<int64_t>(attributes, "k") <= kMaxNeighbours &&
          (points.rank() == 0 || NearestWork(inputs) <= 0x1p36);
 }

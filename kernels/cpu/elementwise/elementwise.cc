@@ -16,8 +16,9 @@ namespace {
 // again gives the correctly rounded one.
 class Arithmetic {
  public:
-  explicit Arithmetic(DType dtype)
+  Arithmetic(DType dtype, DType result)
       : dtype_(dtype),
+        result_(result),
         working_(IsFloat(dtype) && ElementBytes(dtype) == 2 ? DType::kFloat32 : dtype),
         widen_({dtype, working_}),
         narrow_({working_, dtype}) {}
@@ -33,22 +34,20 @@ class Arithmetic {
     for (int64_t i = 0; i < count; i += kPiece) {
       const int64_t size = std::min(kPiece, count - i);
       widen_(a + 2 * i, wide[0].data(), size);
-      widen_(b + 2 * i, wide[1].data(), size);
-      loop(wide[0].data(), wide[1].data(), wide[0].data(), size);
-      narrow_(wide[0].data(), to + 2 * i, size);
+      if (b != a) widen_(b + 2 * i, wide[1].data(), size);
+      const bool flags = result_ == DType::kBool;
+      loop(wide[0].data(), wide[b != a ? 1 : 0].data(), flags ? to + i : wide[0].data(), size);
+      if (!flags) narrow_(wide[0].data(), to + 2 * i, size);
     }
   }
 
  private:
   const DType dtype_;
+  const DType result_;
   const DType working_;
   const Converter widen_;
   const Converter narrow_;
 };
-
-InnerLoop LoopFor(std::string_view op, DType dtype) {
-  return std::ranges::find(ElementwiseLoops(), op, &InnerLoops::op)->for_dtype(dtype);
-}
 
 // Looks at each element of b that the strided loop uses, once.
 absl::Status CheckDivisors(const StridedLoop& loop, const View& b, const Executor& executor) {
@@ -83,7 +82,7 @@ void MultiplyByReciprocal(const StridedLoop& loop, const LaunchItem& item,
   StridedArray(reinterpret_cast<std::byte*>(&code), ElementBytes(dtype), {block}, {0})
       .Gather(0, block, largest.data());
   const InnerLoop invert = ReciprocalLoop(arithmetic.working());
-  const InnerLoop multiply = LoopFor("multiply", arithmetic.working());
+  const InnerLoop multiply = ElementwiseLoop("multiply", arithmetic.working());
   MapLoop(loop, item, executor, [&](const std::byte* const* from, std::byte* to, int64_t count) {
     arithmetic.Run(invert, largest.data(), from[1], to, count);
     arithmetic.Run(multiply, from[0], to, to, count);
@@ -91,21 +90,11 @@ void MultiplyByReciprocal(const StridedLoop& loop, const LaunchItem& item,
 }
 
 absl::Status Elementwise(const Launch& launch, const LaunchItem& item, const Executor& executor) {
-  const View& x = item.inputs[0];
-  const DType dtype = x.spec->dtype;
-  const Arithmetic arithmetic(dtype);
-  InnerLoop inner = LoopFor(launch.op, arithmetic.working());
-  if (item.inputs.size() == 1) {
-    const int width = ElementBytes(dtype);
-    executor.ForEachRange(x.spec->elements(), width, [&](int64_t first, int64_t count) {
-      const std::byte* const from = x.data + first * width;
-      arithmetic.Run(inner, from, from, item.outputs[0].data + first * width, count);
-    });
-    return absl::OkStatus();
-  }
-
+  const DType dtype = item.inputs[0].spec->dtype;
+  const Arithmetic arithmetic(dtype, item.outputs[0].spec->dtype);
+  InnerLoop inner = ElementwiseLoop(launch.op, arithmetic.working());
   for (const StridedLoop& loop : LoopsOf(launch, item)) {
-    if (loop.from.size() == 1) {
+    if (loop.from.size() < item.inputs.size()) {
       CopyLoop(loop, item, executor);
       continue;
     }
@@ -118,7 +107,7 @@ absl::Status Elementwise(const Launch& launch, const LaunchItem& item, const Exe
       if (item.inputs[1].spec->elements() == 1) inner = ScalarDivisionLoop(dtype);
     }
     MapLoop(loop, item, executor, [&](const std::byte* const* from, std::byte* to, int64_t count) {
-      arithmetic.Run(inner, from[0], from[1], to, count);
+      arithmetic.Run(inner, from[0], from[loop.from.size() - 1], to, count);
     });
   }
   return absl::OkStatus();

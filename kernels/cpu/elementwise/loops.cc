@@ -1,8 +1,11 @@
 #include "kernels/cpu/elementwise/loops.h"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
+#include <functional>
 #include <type_traits>
+#include <utility>
 
 #include "core/strided.h"
 #include "kernels/ops/bits/bits.h"
@@ -10,7 +13,7 @@
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/elementwise/loops.cc"
 #include "hwy/foreach_target.h"  // IWYU pragma: keep
-#include "kernels/cpu/runtime/simd-inl.h"
+#include "kernels/cpu/elementwise/elementary-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace linalgd::cpu::HWY_NAMESPACE {
@@ -36,9 +39,45 @@ void VectorLoop(const std::byte* a, const std::byte* b, std::byte* to, int64_t c
   });
 }
 
+// The compiler vectorises this.
 template <typename T, class Function>
-void ScalarLoop(const std::byte* x, const std::byte* /*b*/, std::byte* to, int64_t count) {
-  for (int64_t i = 0; i < count; ++i) As<T>(to)[i] = Function()(As<T>(x)[i]);
+void PlainLoop(const std::byte* a, const std::byte* b, std::byte* to, int64_t count) {
+  using Result = decltype(Function()(T(), T()));
+  for (int64_t i = 0; i < count; ++i) As<Result>(to)[i] = Function()(As<T>(a)[i], As<T>(b)[i]);
+}
+
+template <typename T, class Exact>
+HWY_NOINLINE void MendLanes(const T* a, const T* b, T* results) {
+  for (int64_t i = 0; i < kLanes<T>; ++i) {
+    if (std::isnan(results[i])) results[i] = Exact()(a[i], b[i]);
+  }
+}
+
+// `Exact` takes the lanes that `Fast` leaves as NaN. The last few elements fill a vector of their
+// own, so a result does not depend on where it stands.
+template <typename T, class Fast, class Exact>
+void ElementaryLoop(const std::byte* a, const std::byte* b, std::byte* to, int64_t count) {
+  const hn::ScalableTag<T> d;
+  int64_t i = 0;
+  for (; i + kLanes<T> <= count; i += kLanes<T>) {
+    Vector<T> result =
+        Fast()(Elementary<T>(), hn::LoadU(d, As<T>(a) + i), hn::LoadU(d, As<T>(b) + i));
+    if (HWY_UNLIKELY(!hn::AllFalse(d, hn::IsNaN(result)))) {
+      std::array<T, kLanes<T>> lanes;
+      hn::StoreU(result, d, lanes.data());
+      MendLanes<T, Exact>(As<T>(a) + i, As<T>(b) + i, lanes.data());
+      result = hn::LoadU(d, lanes.data());
+    }
+    hn::StoreU(result, d, As<T>(to) + i);
+  }
+  if (i == count) return;
+  std::array<T, 2 * kLanes<T>> rest;
+  rest.fill(1);
+  std::copy_n(As<T>(a) + i, count - i, rest.begin());
+  std::copy_n(As<T>(b) + i, count - i, rest.begin() + kLanes<T>);
+  auto* const padded = reinterpret_cast<std::byte*>(rest.data());
+  ElementaryLoop<T, Fast, Exact>(padded, padded + sizeof(Vector<T>), padded, kLanes<T>);
+  std::copy_n(rest.begin(), count - i, As<T>(to) + i);
 }
 
 // The compiler vectorises this; Highway 1.0 cannot multiply integers of every width.
@@ -89,11 +128,52 @@ InnerLoop AnyVectors(DType dtype) {
   return WithInteger(dtype, []<typename T>(T) { return &VectorLoop<T, Function>; });
 }
 
-// and this one's a single float or double, as the C library's functions do.
-template <class Function>
-InnerLoop FloatScalars(DType dtype) {
-  return dtype == DType::kFloat32 ? ScalarLoop<float, Function> : ScalarLoop<double, Function>;
+// this one's an Elementary and two vectors, and then the C library's function of two numbers,
+template <class Fast, class Exact>
+InnerLoop ElementaryLoops(DType dtype) {
+  return dtype == DType::kFloat32 ? ElementaryLoop<float, Fast, Exact>
+                                  : ElementaryLoop<double, Fast, Exact>;
 }
+
+// and this one's two numbers. Unless it needs their signs, the integers come unsigned.
+template <class Function, bool kSigned = true>
+InnerLoop AnyNumbers(DType dtype) {
+  if (KindOf(dtype) == DTypeKind::kFloat)
+    return dtype == DType::kFloat32 ? PlainLoop<float, Function> : PlainLoop<double, Function>;
+  if constexpr (kSigned)
+    return WithInteger(dtype, []<typename T>(T) { return &PlainLoop<T, Function>; });
+  return WithWidth(ElementBytes(dtype), []<typename T>(T) { return &PlainLoop<T, Function>; });
+}
+
+// Any byte but zero is true.
+template <class Function, bool kSigned = true>
+InnerLoop Predicates(DType dtype) {
+  const auto on_flags = [](uint8_t a, uint8_t b) { return Function()(a != 0, b != 0); };
+  return dtype == DType::kBool ? PlainLoop<uint8_t, decltype(on_flags)>
+                               : AnyNumbers<Function, kSigned>(dtype);
+}
+
+struct Negative {
+  template <typename T>
+  T operator()(T x, T /*unused*/) const {
+    if constexpr (std::is_integral_v<T>) {
+      return static_cast<T>(-static_cast<std::make_unsigned_t<T>>(x));
+    } else {
+      return -x;
+    }
+  }
+};
+
+struct Magnitude {
+  template <typename T>
+  T operator()(T x, T /*unused*/) const {
+    if constexpr (std::is_integral_v<T>) {
+      return std::cmp_less(x, 0) ? Negative()(x, x) : x;
+    } else {
+      return std::abs(x);
+    }
+  }
+};
 
 InnerLoop Products(DType dtype) {
   if (KindOf(dtype) == DTypeKind::kFloat)
@@ -115,11 +195,43 @@ constexpr auto kRows = std::to_array<InnerLoops>({
     {"divide", Quotients},
     {"minimum", AnyVectors<decltype([](auto a, auto b) HWY_ATTR { return Extreme<true>(a, b); })>},
     {"maximum", AnyVectors<decltype([](auto a, auto b) HWY_ATTR { return Extreme<false>(a, b); })>},
-    {"exp", FloatScalars<decltype([](auto x) { return std::exp(x); })>},
-    // Highway's logarithm is several units off, and takes only positive normal values.
-    {"log", FloatScalars<decltype([](auto x) { return std::log(x); })>},
+    {"square", Products},
+    {"abs", AnyNumbers<Magnitude>},
+    {"negative", AnyNumbers<Negative, /*kSigned=*/false>},
     {"sqrt", FloatVectors<decltype([](auto x, auto) HWY_ATTR { return hn::Sqrt(x); })>},
-    {"tanh", FloatScalars<decltype([](auto x) { return std::tanh(x); })>},
+    {"exp", ElementaryLoops<decltype([](auto math, auto x, auto) HWY_ATTR { return math.Exp(x); }),
+                            decltype([](auto x, auto) { return std::exp(x); })>},
+    {"expm1",
+     ElementaryLoops<decltype([](auto math, auto x, auto) HWY_ATTR { return math.Expm1(x); }),
+                     decltype([](auto x, auto) { return std::expm1(x); })>},
+    {"log", ElementaryLoops<decltype([](auto math, auto x, auto) HWY_ATTR { return math.Log(x); }),
+                            decltype([](auto x, auto) { return std::log(x); })>},
+    {"log1p",
+     ElementaryLoops<decltype([](auto math, auto x, auto) HWY_ATTR { return math.Log1p(x); }),
+                     decltype([](auto x, auto) { return std::log1p(x); })>},
+    {"tanh",
+     ElementaryLoops<decltype([](auto math, auto x, auto) HWY_ATTR { return math.Tanh(x); }),
+                     decltype([](auto x, auto) { return std::tanh(x); })>},
+    {"sin", ElementaryLoops<decltype([](auto math, auto x, auto) HWY_ATTR { return math.Sin(x); }),
+                            decltype([](auto x, auto) { return std::sin(x); })>},
+    {"cos", ElementaryLoops<decltype([](auto math, auto x, auto) HWY_ATTR { return math.Cos(x); }),
+                            decltype([](auto x, auto) { return std::cos(x); })>},
+    {"power",
+     ElementaryLoops<decltype([](auto math, auto a, auto b) HWY_ATTR { return math.Power(a, b); }),
+                     decltype([](auto a, auto b) { return std::pow(a, b); })>},
+    {"equal", Predicates<std::equal_to<>, /*kSigned=*/false>},
+    {"not_equal", Predicates<std::not_equal_to<>, /*kSigned=*/false>},
+    {"less", Predicates<std::less<>>},
+    {"less_equal", Predicates<std::less_equal<>>},
+    {"greater", Predicates<std::greater<>>},
+    {"greater_equal", Predicates<std::greater_equal<>>},
+    {"logical_and", AnyNumbers<decltype([](auto a, auto b) { return ((a != 0) & (b != 0)) != 0; }),
+                               /*kSigned=*/false>},
+    {"logical_or", AnyNumbers<decltype([](auto a, auto b) { return ((a != 0) | (b != 0)) != 0; }),
+                              /*kSigned=*/false>},
+    {"logical_not", AnyNumbers<decltype([](auto x, auto) { return x == 0; }), /*kSigned=*/false>},
+    // Only a NaN is unequal to itself.
+    {"isnan", Predicates<std::not_equal_to<>, /*kSigned=*/false>},
 });
 
 }  // namespace
@@ -148,6 +260,10 @@ HWY_EXPORT(FindScalarDivision);
 HWY_EXPORT(FindReciprocal);
 
 std::span<const InnerLoops> ElementwiseLoops() { return LINALGD_DISPATCH(Rows)(); }
+
+InnerLoop ElementwiseLoop(std::string_view op, DType dtype) {
+  return std::ranges::find(ElementwiseLoops(), op, &InnerLoops::op)->for_dtype(dtype);
+}
 
 InnerLoop ScalarDivisionLoop(DType dtype) { return LINALGD_DISPATCH(FindScalarDivision)(dtype); }
 

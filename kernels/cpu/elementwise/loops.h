@@ -1,5 +1,5 @@
 // The inner loops of the elementwise operations, over dense arrays, on one thread and the current
-// SIMD target. They take float32, float64 and the integers; 16-bit floats are widened first.
+// SIMD target. They take float32, float64, bool and the integers; 16-bit floats are widened first.
 #pragma once
 
 #include <cstddef>
@@ -10,8 +10,8 @@
 
 namespace linalgd::cpu {
 
-// `to` may be an operand, but may not overlap one otherwise. A function of one operand ignores b.
-// No integer divisor may be zero.
+// `to` may be an operand, but may not overlap one otherwise. A function of one operand gets it
+// twice. No integer divisor may be zero.
 using InnerLoop = void (*)(const std::byte* a, const std::byte* b, std::byte* to, int64_t count);
 
 struct InnerLoops {
@@ -21,6 +21,7 @@ struct InnerLoops {
 
 // One row for each elementwise operation.
 std::span<const InnerLoops> ElementwiseLoops();
+InnerLoop ElementwiseLoop(std::string_view op, DType dtype);
 
 // For integers, where every element of b is the same.
 InnerLoop ScalarDivisionLoop(DType dtype);

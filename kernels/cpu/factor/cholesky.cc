@@ -104,7 +104,8 @@ class Factoring {
 };
 
 template <typename T>
-absl::Status Factor(const Attributes& attributes, const Problem& problem, const Executor& executor) {
+absl::Status Factor(const Attributes& attributes, const Problem& problem,
+                    const Executor& executor) {
   const View a = problem.input(0);
   const View factor = problem.output(0);
   const TriangleLayout layout = LowerLayout(attributes, *factor.spec);

@@ -76,19 +76,22 @@ absl::Status Rotate(const TriangleLayout& layout, T* factor, std::vector<T> v,
   return absl::OkStatus();
 }
 
-absl::Status Update(const Attributes& attributes, const Problem& problem, const Executor& executor) {
+absl::Status Update(const Attributes& attributes, const Problem& problem,
+                    const Executor& executor) {
   const View result = problem.output(0);
   const TriangleLayout layout = LowerLayout(attributes, *result.spec);
   return WithRealType(result.spec->dtype, [&]<typename T>(T) {
     CopyTriangle(problem.input(0).as<const T>(), layout, result.as<T>(), layout, executor);
     const T* const v = problem.input(1).as<T>();
-    return (Get<bool>(attributes, "downdate") ? Rotate<T, true> : Rotate<T, false>)(
-        layout, result.as<T>(), {v, v + layout.n()}, executor);
+    return (Get<bool>(attributes, "downdate")
+                ? Rotate<T, true>
+                : Rotate<T, false>)(layout, result.as<T>(), {v, v + layout.n()}, executor);
   });
 }
 
 // The new row is the solution of L y = column.
-absl::Status Append(const Attributes& attributes, const Problem& problem, const Executor& executor) {
+absl::Status Append(const Attributes& attributes, const Problem& problem,
+                    const Executor& executor) {
   const View factor = problem.input(0);
   const View result = problem.output(0);
   const TriangleLayout source = LowerLayout(attributes, *factor.spec);

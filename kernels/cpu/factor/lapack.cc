@@ -9,14 +9,14 @@
 #include "kernels/ops/solve/triangle.h"
 
 // Fortran takes everything by address, and then the length of each character argument.
-#define LINALGD_DECLARE(p, T)                                                                     \
-  void p##getrf2_(const int*, const int*, T*, const int*, int*, int*);                            \
-  void p##geqrf_(const int*, const int*, T*, const int*, T*, T*, const int*, int*);               \
-  void p##orgqr_(const int*, const int*, const int*, T*, const int*, T*, T*, const int*, int*);   \
-  void p##syevd_(const char*, const char*, const int*, T*, const int*, T*, T*, const int*, int*,  \
-                 const int*, int*, size_t, size_t);                                               \
-  void p##gesdd_(const char*, const int*, const int*, T*, const int*, T*, T*, const int*, T*,     \
-                 const int*, T*, const int*, int*, int*, size_t);                                 \
+#define LINALGD_DECLARE(p, T)                                                                      \
+  void p##getrf2_(const int*, const int*, T*, const int*, int*, int*);                             \
+  void p##geqrf_(const int*, const int*, T*, const int*, T*, T*, const int*, int*);                \
+  void p##orgqr_(const int*, const int*, const int*, T*, const int*, T*, T*, const int*, int*);    \
+  void p##syevd_(const char*, const char*, const int*, T*, const int*, T*, T*, const int*, int*,   \
+                 const int*, int*, size_t, size_t);                                                \
+  void p##gesdd_(const char*, const int*, const int*, T*, const int*, T*, T*, const int*, T*,      \
+                 const int*, T*, const int*, int*, int*, size_t);                                  \
   void p##gelsd_(const int*, const int*, const int*, T*, const int*, T*, const int*, T*, const T*, \
                  int*, T*, const int*, int*, int*);
 extern "C" {
@@ -79,7 +79,8 @@ absl::StatusOr<ColumnMajor> ColumnMajor::CopyOf(const View& matrix, int64_t rows
   const DType dtype = matrix.spec->dtype;
   const int64_t m = matrix.spec->shape[0];
   const int64_t n = RightHandSides(*matrix.spec);
-  LINALGD_ASSIGN_OR_RETURN(ColumnMajor copy, Allocate(dtype, std::max(m, rows), std::max(n, columns)));
+  LINALGD_ASSIGN_OR_RETURN(ColumnMajor copy,
+                           Allocate(dtype, std::max(m, rows), std::max(n, columns)));
   if (rows > m || columns > n) std::fill_n(copy.data(), copy.storage_.bytes.size(), std::byte{0});
   if (m * n > 0) Transpose(ElementBytes(dtype), matrix.data, n, copy.data(), copy.pitch(), m, n);
   return copy;

@@ -17,7 +17,8 @@ class ColumnMajor {
  public:
   // Uninitialised.
   static absl::StatusOr<ColumnMajor> Allocate(DType dtype, int64_t rows, int64_t columns);
-  // With at least so many rows and columns. Those that `matrix` lacks are zero. A vector is a column.
+  // With at least so many rows and columns. Those that `matrix` lacks are zero. A vector is a
+  // column.
   static absl::StatusOr<ColumnMajor> CopyOf(const View& matrix, int64_t rows = 0,
                                             int64_t columns = 0);
 

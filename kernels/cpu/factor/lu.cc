@@ -82,7 +82,8 @@ void WithFactors(Launch& launch, const Executor& executor,
     Factor(factoring);
     for (size_t i = 0; i < problems.size(); ++i) {
       problems[i].fault = factoring[i].fault;
-      problems[i].inputs = {factoring[i].outputs[0], factoring[i].outputs[1], problems[i].inputs[1]};
+      problems[i].inputs = {factoring[i].outputs[0], factoring[i].outputs[1],
+                            problems[i].inputs[1]};
     }
     use(problems, own);
   });
@@ -137,7 +138,8 @@ void Slogdet(Launch& launch, const Executor& executor) {
   WithFactors(launch, executor, [](Problems problems, const Executor&) {
     for (const Problem& problem : problems) {
       const bool single = problem.cores->inputs[0].dtype == DType::kFloat32;
-      if (problem.fault.ok()) (single ? WriteDeterminant<float> : WriteDeterminant<double>)(problem);
+      if (problem.fault.ok())
+        (single ? WriteDeterminant<float> : WriteDeterminant<double>)(problem);
     }
   });
 }

@@ -27,7 +27,8 @@ void Clear(const View& matrix, bool identity) {
   });
 }
 
-absl::Status Qr(const Attributes& /*attributes*/, const Problem& problem, const Executor& /*executor*/) {
+absl::Status Qr(const Attributes& /*attributes*/, const Problem& problem,
+                const Executor& /*executor*/) {
   const View a = problem.input(0);
   const View r = problem.output(problem.cores->outputs.size() - 1);
   const auto n = static_cast<int>(a.spec->shape[1]);
@@ -46,7 +47,8 @@ absl::Status Qr(const Attributes& /*attributes*/, const Problem& problem, const 
   return absl::OkStatus();
 }
 
-absl::Status Eigh(const Attributes& attributes, const Problem& problem, const Executor& /*executor*/) {
+absl::Status Eigh(const Attributes& attributes, const Problem& problem,
+                  const Executor& /*executor*/) {
   const bool lower = Get<bool>(attributes, "lower");
   const bool vectors = Get<bool>(attributes, "vectors");
   LINALGD_RETURN_IF_ERROR(RequireFinite("a", problem.input(0), lower));
@@ -56,7 +58,8 @@ absl::Status Eigh(const Attributes& attributes, const Problem& problem, const Ex
   return absl::OkStatus();
 }
 
-absl::Status Svd(const Attributes& attributes, const Problem& problem, const Executor& /*executor*/) {
+absl::Status Svd(const Attributes& attributes, const Problem& problem,
+                 const Executor& /*executor*/) {
   const View a = problem.input(0);
   const bool vectors = Get<bool>(attributes, "vectors");
   if (a.spec->elements() == 0) {
@@ -79,7 +82,8 @@ absl::Status Svd(const Attributes& attributes, const Problem& problem, const Exe
   return absl::OkStatus();
 }
 
-absl::Status Lstsq(const Attributes& attributes, const Problem& problem, const Executor& /*executor*/) {
+absl::Status Lstsq(const Attributes& attributes, const Problem& problem,
+                   const Executor& /*executor*/) {
   const View a = problem.input(0);
   const View x = problem.output(0);
   int64_t& rank = *problem.output(1).as<int64_t>();

@@ -2,8 +2,6 @@
 
 #include "kernels/ops/movement/movement.h"
 
-#include <cstring>
-
 #include "kernels/cpu/movement/shuffles.h"
 #include "kernels/cpu/movement/strided_loops.h"
 #include "kernels/ops/solve/triangle.h"
@@ -36,7 +34,7 @@ absl::Status Move(const Launch& launch, const LaunchItem& item, const Executor& 
 absl::Status MaskedFill(const Launch& launch, const LaunchItem& item, const Executor& executor) {
   alignas(64) static constexpr std::array<std::byte, kBlockBytes> kZeros{};
   const bool zero = ZeroesTheRest(*launch.attributes);
-  const int width = ElementBytes(item.inputs[0].spec->dtype);
+  const int width = ElementBytes(item.outputs[0].spec->dtype);
   for (const StridedLoop& loop : LoopsOf(launch, item)) {
     MapLoop(loop, item, executor, [&](const std::byte* const* from, std::byte* to, int64_t count) {
       Select(width, from[1], from[2], zero ? kZeros.data() : from[0], to, count);
@@ -45,16 +43,22 @@ absl::Status MaskedFill(const Launch& launch, const LaunchItem& item, const Exec
   return absl::OkStatus();
 }
 
-absl::Status Diagonal(const Launch& launch, const LaunchItem& item, const Executor& /*executor*/) {
+absl::Status Diagonal(const Launch& launch, const LaunchItem& item, const Executor& executor) {
   const View& x = item.inputs[0];
-  const int width = ElementBytes(x.spec->dtype);
-  const int64_t n = item.outputs[0].spec->shape[0];
-  if (n == 0) return absl::OkStatus();
+  const View& result = item.outputs[0];
+  if (result.spec->elements() == 0) return absl::OkStatus();
+  const int64_t n = result.spec->shape.back();
+  const int64_t matrix_size = x.spec->elements() / (result.spec->elements() / n);
   const TriangleLayout layout(
       TriangleAttributes(Find<bool>(*launch.attributes, "lower").value_or(false), false), *x.spec,
-      x.spec->rank() == 2 ? x.spec->shape[1] : n);
-  for (int64_t i = 0; i < n; ++i)
-    std::memcpy(item.outputs[0].data + i * width, x.data + layout.Offset(i, i) * width, width);
+      x.spec->rank() > 1 ? x.spec->shape.back() : n);
+  WithWidth(ElementBytes(x.spec->dtype), [&]<typename Bits>(Bits) {
+    constexpr int64_t kCacheLine = 64;
+    executor.ForEachRange(result.spec->elements(), kCacheLine, [&](int64_t first, int64_t count) {
+      for (int64_t i = first; i < first + count; ++i)
+        result.as<Bits>()[i] = x.as<Bits>()[i / n * matrix_size + layout.Offset(i % n, i % n)];
+    });
+  });
   return absl::OkStatus();
 }
 
@@ -67,7 +71,9 @@ std::vector<Kernel> MovementKernels() {
           {"update_slice", EachItem<Move>},
           {"reshape", EachItem<Move>},
           {"transpose", EachItem<Move>},
+          {"concatenate", EachItem<Move>},
           {"masked_fill", EachItem<MaskedFill>},
+          {"where", EachItem<MaskedFill>},
           {"interleave", EachItem<Interleave</*kApart=*/false>>},
           {"deinterleave", EachItem<Interleave</*kApart=*/true>>},
           {"diagonal", EachItem<Diagonal>}};

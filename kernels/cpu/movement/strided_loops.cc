@@ -69,12 +69,15 @@ void MapLoop(const StridedLoop& loop, const LaunchItem& item, const Executor& ex
   const StridedArray target = ArrayOf(output, loop.to, loop.shape);
   const int width = ElementBytes(output.spec->dtype);
   const bool streamed = IsStreamed(loop, width);
+  int widest = width;
+  for (const Part& part : loop.from)
+    widest = std::max(widest, ElementBytes(item.inputs[part.tensor].spec->dtype));
 
-  executor.ForEachRange(loop.elements(), width, [&](int64_t first, int64_t total) {
+  executor.ForEachRange(loop.elements(), widest, [&](int64_t first, int64_t total) {
     alignas(64) std::array<std::array<std::byte, kBlockBytes>, kMaxSources + 1> buffers;
     std::array<const std::byte*, kMaxSources> from{};
     for (int64_t at = first, count = 0; at < first + total; at += count) {
-      const int64_t most = std::min(kBlockBytes / width, first + total - at);
+      const int64_t most = std::min(kBlockBytes / widest, first + total - at);
       count = target.WithinLongRun(at, most);
       for (const StridedArray& source : sources) count = source.WithinLongRun(at, count);
       for (size_t i = 0; i < sources.size(); ++i) {

@@ -2,10 +2,12 @@
 // threads nor batches change a bit.
 
 #include <array>
+#include <cmath>
 
 #include "kernels/cpu/cast/converter.h"
+#include "kernels/cpu/elementwise/loops.h"
 #include "kernels/cpu/kernels.h"
-#include "kernels/ops/op.h"
+#include "kernels/cpu/search/arg_extreme.h"
 
 namespace linalgd::cpu {
 namespace {
@@ -13,8 +15,11 @@ namespace {
 constexpr int64_t kLeaf = 512;     // Elements widened at once.
 constexpr int64_t kLeafRows = 16;  // Rows added one after another.
 
-// T is double or uint64_t.
-template <typename T>
+enum class Total : uint8_t { kSum, kMean, kLogSumExp };
+
+// T is double, or for a sum of integers uint64_t. logsumexp first puts the greatest elements in
+// its output, and takes them from its terms' exponents.
+template <typename T, Total kTotal>
 class Summer {
  public:
   Summer(const LaunchItem& item, const AxisSplit& split, const Executor& executor)
@@ -24,15 +29,22 @@ class Summer {
         width_(ElementBytes(x_.spec->dtype)),
         widen_({x_.spec->dtype, DTypeOf<T>()}),
         narrow_({DTypeOf<T>(), sums_.spec->dtype}),
+        exp_(kTotal == Total::kLogSumExp ? ElementwiseLoop("exp", DType::kFloat64) : nullptr),
         executor_(executor) {}
 
   void Run() const {
     const auto [outer, length, inner] = split_;
     if (length == 0) {
-      executor_.ForEachRange(sums_.spec->bytes(), 1, [&](int64_t first, int64_t count) {
-        std::fill_n(sums_.data + first, count, std::byte{0});
-      });
-    } else if (inner == 1) {
+      return executor_.ForEachRange(sums_.spec->elements(), sizeof(T),
+                                    [&](int64_t first, int64_t count) {
+                                      for (int64_t at = first; at < first + count; at += kLeaf) {
+                                        Leaf zeros{};
+                                        Write(zeros, at, std::min(kLeaf, first + count - at));
+                                      }
+                                    });
+    }
+    if (kTotal == Total::kLogSumExp) FindGreatest(x_, split_, sums_, executor_);
+    if (inner == 1) {
       executor_.ForEachRange(outer, split_.length * width_,
                              [&](int64_t first, int64_t count) { SumRows(first, count); });
     } else {
@@ -48,11 +60,41 @@ class Summer {
  private:
   using Leaf = std::array<T, kLeaf>;
 
+  // The terms at a run of x: some whole rows, a part of one, or some columns.
   const T* Read(int64_t first, int64_t count, Leaf& buffer) const {
-    return widen_.Read(x_.data + first * width_, buffer.data(), count);
+    const T* const values = widen_.Read(x_.data + first * width_, buffer.data(), count);
+    if constexpr (kTotal != Total::kLogSumExp) return values;
+    const auto [outer, length, inner] = split_;
+    const int64_t run = inner == 1 ? length : 1;
+    const int64_t results = inner == 1 ? DivideUp(count, length) : std::min(count, inner);
+    Leaf room;
+    const T* const greatest =
+        Greatest(first / inner / length * inner + first % inner, results, room);
+    for (int64_t i = 0; i < count;) {
+      for (const T shift : std::span(greatest, results)) {
+        for (const int64_t end = std::min(count, i + run); i < end; ++i)
+          buffer[i] = values[i] - shift;
+      }
+    }
+    auto* const terms = reinterpret_cast<std::byte*>(buffer.data());
+    exp_(terms, terms, terms, count);
+    return buffer.data();
   }
 
-  void Write(const Leaf& sums, int64_t first, int64_t count) const {
+  const T* Greatest(int64_t first, int64_t count, Leaf& buffer) const {
+    return widen_.Read(sums_.data + first * width_, buffer.data(), count);
+  }
+
+  void Write(Leaf& sums, int64_t first, int64_t count) const {
+    if constexpr (kTotal == Total::kMean) {
+      for (int64_t i = 0; i < count; ++i) sums[i] /= static_cast<double>(split_.length);
+    } else if constexpr (kTotal == Total::kLogSumExp) {
+      Leaf room;
+      if (split_.length == 0) room.fill(-INFINITY);
+      const T* const greatest = split_.length == 0 ? room.data() : Greatest(first, count, room);
+      for (int64_t i = 0; i < count; ++i)
+        sums[i] = greatest[i] + (std::isfinite(greatest[i]) ? std::log(sums[i]) : 0);
+    }
     narrow_(sums.data(), sums_.data + first * ElementBytes(sums_.spec->dtype), count);
   }
 
@@ -145,19 +187,24 @@ class Summer {
   const int width_;
   const Converter widen_;
   const Converter narrow_;
+  const InnerLoop exp_;
   const Executor& executor_;
 };
 
+template <Total kTotal>
 absl::Status Sum(const Launch& launch, const LaunchItem& item, const Executor& executor) {
-  const TensorSpec& x = *item.inputs[0].spec;
-  const AxisSplit split = SplitAtAxis(*launch.attributes, x);
-  IsFloat(x.dtype) ? Summer<double>(item, split, executor).Run()
-                   : Summer<uint64_t>(item, split, executor).Run();
+  const AxisSplit split = SplitAtAxis(*launch.attributes, *item.inputs[0].spec);
+  IsFloat(item.outputs[0].spec->dtype) ? Summer<double, kTotal>(item, split, executor).Run()
+                                       : Summer<uint64_t, Total::kSum>(item, split, executor).Run();
   return absl::OkStatus();
 }
 
 }  // namespace
 
-std::vector<Kernel> SumKernels() { return {{"sum", EachItem<Sum>}}; }
+std::vector<Kernel> SumKernels() {
+  return {{"sum", EachItem<Sum<Total::kSum>>},
+          {"mean", EachItem<Sum<Total::kMean>>},
+          {"logsumexp", EachItem<Sum<Total::kLogSumExp>>}};
+}
 
 }  // namespace linalgd::cpu

@@ -1,4 +1,6 @@
-// Cuts argmin and argmax into scans, spreads them over threads and writes the outputs.
+// Cuts argmin, argmax, min and max into scans, spreads them over threads and writes the outputs.
+
+#include "kernels/cpu/search/arg_extreme.h"
 
 #include <algorithm>
 #include <array>
@@ -7,7 +9,6 @@
 #include "core/strided.h"
 #include "kernels/cpu/kernels.h"
 #include "kernels/cpu/search/arg_extreme_scan.h"
-#include "kernels/ops/op.h"
 
 namespace linalgd::cpu {
 namespace {
@@ -18,11 +19,14 @@ constexpr int64_t kMaxScanBytes = 8 << 20;
 // One job. Its results are cut into tiles, each of which is one Scan.
 class Search {
  public:
-  Search(const LaunchItem& item, const Attributes& attributes, Extreme extreme)
-      : item_(item),
-        x_(item.inputs[0]),
+  // Either output may be null.
+  Search(const View& x, const AxisSplit& split, Extreme extreme, const View* indices,
+         const View* values)
+      : x_(x),
+        indices_(indices),
+        values_(values),
         extreme_(extreme),
-        split_(SplitAtAxis(attributes, *x_.spec)),
+        split_(split),
         width_(ElementBytes(x_.spec->dtype)),
         // Rows are tiled through the whole tensor, columns within each outer index.
         group_(split_.inner == 1 ? split_.outer : split_.inner),
@@ -61,22 +65,20 @@ class Search {
     const Scan scan{
         x_.spec->dtype, extreme_,    x_.data + start * width_, std::min(tile_, group_ - within),
         split_.length,  split_.inner};
-    const View& indices = item_.outputs[0];
-    const bool narrowed = indices.spec->dtype != DType::kInt64;
+    const bool direct = indices_ != nullptr && indices_->spec->dtype == DType::kInt64;
     std::array<int64_t, kMaxSearches> wide;
-    int64_t* const positions = narrowed ? wide.data() : indices.as<int64_t>() + first;
+    int64_t* const positions = direct ? indices_->as<int64_t>() + first : wide.data();
     if (pieces > 1 && (scan.stride > 1 || scan.count == 1)) {
       FindInPieces(scan, pieces, executor, positions);
     } else {
       FindExtremes(scan, positions);
     }
-    if (narrowed) {
-      WithWidth(ElementBytes(indices.spec->dtype), [&]<typename Index>(Index) {
-        std::copy_n(positions, scan.count, indices.as<Index>() + first);
+    if (indices_ != nullptr && !direct) {
+      WithWidth(ElementBytes(indices_->spec->dtype), [&]<typename Index>(Index) {
+        std::copy_n(positions, scan.count, indices_->as<Index>() + first);
       });
     }
-    if (item_.outputs.size() > 1)
-      CopyElements(scan, positions, item_.outputs[1].data + first * width_);
+    if (values_ != nullptr) CopyElements(scan, positions, values_->data + first * width_);
   }
 
   // Scans each piece of the axis, then scans the pieces' winners, so ties still go to the first.
@@ -110,8 +112,9 @@ class Search {
     });
   }
 
-  const LaunchItem& item_;
   const View& x_;
+  const View* const indices_;
+  const View* const values_;
   const Extreme extreme_;
   const AxisSplit split_;
   const int width_;
@@ -119,17 +122,28 @@ class Search {
   const int64_t tile_;
 };
 
-template <Extreme kExtreme>
-absl::Status ArgExtreme(const Launch& launch, const LaunchItem& item, const Executor& executor) {
-  Search(item, *launch.attributes, kExtreme).Run(executor);
+template <Extreme kExtreme, bool kIndices>
+absl::Status FindExtreme(const Launch& launch, const LaunchItem& item, const Executor& executor) {
+  const View& x = item.inputs[0];
+  const bool values = !kIndices || item.outputs.size() > 1;
+  Search(x, SplitAtAxis(*launch.attributes, *x.spec), kExtreme,
+         kIndices ? &item.outputs.front() : nullptr, values ? &item.outputs.back() : nullptr)
+      .Run(executor);
   return absl::OkStatus();
 }
 
 }  // namespace
 
+void FindGreatest(const View& x, const AxisSplit& split, const View& values,
+                  const Executor& executor) {
+  Search(x, split, Extreme::kMax, nullptr, &values).Run(executor);
+}
+
 std::vector<Kernel> ArgExtremeKernels() {
-  return {{"argmin", EachItem<ArgExtreme<Extreme::kMin>>},
-          {"argmax", EachItem<ArgExtreme<Extreme::kMax>>}};
+  return {{"argmin", EachItem<FindExtreme<Extreme::kMin, /*kIndices=*/true>>},
+          {"argmax", EachItem<FindExtreme<Extreme::kMax, /*kIndices=*/true>>},
+          {"min", EachItem<FindExtreme<Extreme::kMin, /*kIndices=*/false>>},
+          {"max", EachItem<FindExtreme<Extreme::kMax, /*kIndices=*/false>>}};
 }
 
 }  // namespace linalgd::cpu

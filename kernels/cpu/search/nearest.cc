@@ -34,7 +34,7 @@ class Search {
     std::vector<int64_t> ends;  // Of each item's queries.
     int64_t total = 0;
     ends.reserve(items.size());
-    for (LaunchItem* item : items) ends.push_back(total += item->inputs[0].spec->shape[0]);
+    for (LaunchItem* item : items) ends.push_back(total += QueryCount(*item->inputs[0].spec));
     if (total == 0) return;
     const int64_t bytes = d_ * sizeof(float) + k_ * sizeof(Candidate) + 128;
     // With few points, it is the queries that threads share.
@@ -68,17 +68,20 @@ class Search {
 
   void RunGroup(const std::vector<Query>& queries, const Executor& executor) const {
     if (executor.ShouldStop()) return;
-    const int64_t row_bytes = d_ * ElementBytes(points_.spec->dtype);
+    const DType dtype = queries.front().item->inputs[0].spec->dtype;
     std::vector<const std::byte*> rows;
-    rows.reserve(queries.size());
-    for (const auto& [item, row] : queries) rows.push_back(item->inputs[0].data + row * row_bytes);
+    std::vector<const std::byte*> masks;
+    for (const auto& [item, row] : queries) {
+      rows.push_back(item->inputs[0].data + row * d_ * ElementBytes(dtype));
+      masks.push_back(item->inputs.size() > 2 ? item->inputs[2].data : nullptr);
+    }
 
     const int64_t parts = Parts(std::ssize(queries), executor);
     std::vector<std::vector<NearestHeap>> heaps(parts);
     executor.ParallelFor(parts, [&](int64_t part) {
       for (size_t q = 0; q < queries.size(); ++q) heaps[part].emplace_back(k_);
-      ScanNearest({metric_, points_.spec->dtype, d_, rows, points_.data, p_ * part / parts,
-                   p_ * (part + 1) / parts, executor},
+      ScanNearest({metric_, dtype, points_.spec->dtype, d_, rows, masks, points_.data,
+                   p_ * part / parts, p_ * (part + 1) / parts, executor},
                   heaps[part]);
     });
     if (executor.ShouldStop()) return;
@@ -96,7 +99,7 @@ class Search {
     constexpr int64_t kPlacesPerCheck = 1 << 14;
     for (int64_t place = k_ - 1; place >= 0; --place) {
       if ((place + 1) % kPlacesPerCheck == 0 && executor.ShouldStop()) return;
-      const auto [cost, index] = heap.TakeWorst().value();
+      const auto [cost, index] = place < heap.size() ? *heap.TakeWorst() : Candidate{INFINITY, -1};
       query.item->outputs[0].as<int64_t>()[query.row * k_ + place] = index;
       // One NaN and one zero, however they came about.
       const auto rounded = static_cast<float>(cost);

@@ -26,6 +26,8 @@ class NearestHeap {
  public:
   explicit NearestHeap(int64_t k) : k_(k) { heap_.reserve(k); }
 
+  int64_t size() const { return std::ssize(heap_); }
+
   // No point that costs more can enter.
   double bar() const {
     return std::ssize(heap_) < k_ || std::isnan(heap_.front().cost) ? INFINITY : heap_.front().cost;

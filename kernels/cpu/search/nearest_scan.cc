@@ -53,13 +53,15 @@ class Scanner {
         block_(filters_
                    ? std::max<int64_t>(1, kPointBlockBytes / 4 / d_ / kTilePoints) * kTilePoints
                    : DivideUp(kPointBlockBytes / 16, d_)),
-        widen_({scan.dtype, DType::kFloat32}) {
-    const bool widens = scan.dtype != DType::kFloat32;
+        widen_({scan.point_dtype, DType::kFloat32}) {
+    if (scan.point_dtype != DType::kFloat32)
+      wide_points_.resize(std::min(block_, scan.end - scan.begin) * d_);
+    // Narrow queries have the points' dtype.
+    const bool widens = scan.query_dtype != DType::kFloat32;
     wide_queries_.resize(widens ? count_ * d_ : 0);
-    wide_points_.resize(widens ? std::min(block_, scan.end - scan.begin) * d_ : 0);
     for (int64_t q = 0; q < count_; ++q) {
-      queries_.push_back(
-          widen_.Read(scan.queries[q], wide_queries_.data() + (widens ? q * d_ : 0), d_));
+      queries_.push_back(widens ? widen_.Read(scan.queries[q], &wide_queries_[q * d_], d_)
+                                : As<float>(scan.queries[q]));
       query_squares_.push_back(SumInDoubles<false>(queries_[q], queries_[q], d_));
     }
   }
@@ -75,15 +77,20 @@ class Scanner {
         continue;
       }
       for (int64_t q = 0; q < count_; ++q) {
-        for (int64_t p = 0; p < size; ++p) heaps_[q].Offer({Cost(q, points + p * d_), first + p});
+        for (int64_t p = 0; p < size; ++p) Offer(q, points + p * d_, first + p);
       }
     }
   }
 
  private:
   const float* ReadPoints(int64_t first, int64_t size) {
-    return widen_.Read(scan_.points + first * d_ * ElementBytes(scan_.dtype), wide_points_.data(),
-                       size * d_);
+    return widen_.Read(scan_.points + first * d_ * ElementBytes(scan_.point_dtype),
+                       wide_points_.data(), size * d_);
+  }
+
+  bool Offer(int64_t q, const float* point, int64_t index) {
+    if (scan_.masks[q] != nullptr && scan_.masks[q][index] == std::byte{0}) return false;
+    return heaps_[q].Offer({Cost(q, point), index});
   }
 
   double Cost(int64_t q, const float* point) const {
@@ -188,7 +195,7 @@ class Scanner {
     for (int64_t p = 0; p < size; ++p, estimates += kTileQueries) {
       for (int64_t q = first_query; q < std::min(count_, first_query + kTileQueries); ++q) {
         if (estimates[q - first_query] > limits_[q]) continue;
-        if (heaps_[q].Offer({Cost(q, points + p * d_), first + p})) limits_[q] = Limit(q);
+        if (Offer(q, points + p * d_, first + p)) limits_[q] = Limit(q);
       }
     }
   }

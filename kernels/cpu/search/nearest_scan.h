@@ -17,10 +17,12 @@ namespace linalgd::cpu {
 
 struct NearestScan {
   Metric metric;
-  DType dtype;
+  DType query_dtype;
+  DType point_dtype;
   int64_t d;
   std::span<const std::byte* const> queries;
-  const std::byte* points;  // Point 0.
+  std::span<const std::byte* const> masks;  // For each query. Null lets every point compete.
+  const std::byte* points;                  // Point 0.
   int64_t begin;
   int64_t end;
   const Executor& executor;  // The scan ends early once this says to stop.

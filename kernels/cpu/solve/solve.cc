@@ -18,8 +18,8 @@ namespace {
 // would only push them out of the cache.
 constexpr int64_t kPassColumns = 64;
 
-// Right-hand sides that share a matrix, and the problem of each. A problem's columns may make many whole
-// passes, which differ only in where they start, so one of these stands for all of them.
+// Right-hand sides that share a matrix, and the problem of each. A problem's columns may make many
+// whole passes, which differ only in where they start, so one of these stands for all of them.
 template <typename T>
 struct Pass {
   std::vector<RhsColumns<T>> rhs;
@@ -47,8 +47,8 @@ std::vector<Pass<T>> FormPasses(Problems problems) {
       Pass<T>& pass = index == passes.size() ? passes.emplace_back() : passes[index];
       const int64_t count = std::min(total - first, kPassColumns - pass.columns);
       if (count == kPassColumns) pass.repeats = (total - first) / kPassColumns;
-      pass.rhs.push_back(
-          {reinterpret_cast<const T*>(problem.inputs[1]) + first, problem.output(0).as<T>() + first, total, count});
+      pass.rhs.push_back({reinterpret_cast<const T*>(problem.inputs[1]) + first,
+                          problem.output(0).as<T>() + first, total, count});
       pass.problems.push_back(&problem);
       pass.items.push_back(problem.item);
       pass.columns += count;
@@ -106,7 +106,8 @@ std::vector<TriangleLayout> LayoutsOf(std::span<const Attributes> phases, const 
 }
 
 template <typename T>
-void SolveInPasses(std::span<const Attributes> phases, Problems problems, const Executor& executor) {
+void SolveInPasses(std::span<const Attributes> phases, Problems problems,
+                   const Executor& executor) {
   const std::vector<Pass<T>> passes = FormPasses<T>(problems);
   std::mutex faults_mutex;
   int64_t columns = 0;
@@ -125,8 +126,10 @@ void SolveInPasses(std::span<const Attributes> phases, Problems problems, const 
 
 // Each phase is one triangular solve, of the last one's result. It goes from input 1 to output 0.
 template <typename T>
-void SolveInPhases(std::span<const Attributes> phases, Problems problems, const Executor& executor) {
+void SolveInPhases(std::span<const Attributes> phases, Problems problems,
+                   const Executor& executor) {
   std::vector<TriangleLayout> layouts = LayoutsOf(phases, problems.front());
+  if (layouts.front().n() == 0) return;
   IsSmall(*problems.front().cores) ? SubstituteInLanes(layouts, problems, executor)
                                    : SolveInPasses<T>(phases, problems, executor);
   if (std::ranges::none_of(phases, ChecksPivots)) return;
@@ -162,23 +165,27 @@ absl::Status CheckRowNumbers(std::span<const int32_t> pivots) {
 
 // Exchanges the rows of x as the factoring did, or undoes that.
 template <typename T>
-void ExchangeRows(std::span<const int32_t> pivots, bool undo, const View& x, const Executor& executor) {
+void ExchangeRows(std::span<const int32_t> pivots, bool undo, const View& x,
+                  const Executor& executor) {
   const int64_t n = std::ssize(pivots);
   const int64_t k = RightHandSides(*x.spec);
-  executor.ForEachRange(k, std::min<int64_t>(n, 1024) * sizeof(T), [&](int64_t first, int64_t count) {
-    for (int64_t step = 0; step < n; ++step) {
-      const int64_t i = undo ? n - 1 - step : step;
-      T* const row = x.as<T>() + i * k + first;
-      T* const other = x.as<T>() + pivots[i] * k + first;
-      for (int64_t c = 0; c < count; ++c) std::swap(row[c], other[c]);
-    }
-  });
+  if (n == 0) return;
+  executor.ForEachRange(k, std::min<int64_t>(n, 1024) * sizeof(T),
+                        [&](int64_t first, int64_t count) {
+                          for (int64_t step = 0; step < n; ++step) {
+                            const int64_t i = undo ? n - 1 - step : step;
+                            T* const row = x.as<T>() + i * k + first;
+                            T* const other = x.as<T>() + pivots[i] * k + first;
+                            for (int64_t c = 0; c < count; ++c) std::swap(row[c], other[c]);
+                          }
+                        });
 }
 
 template <typename T>
 void SolveExchanged(bool trans, bool check_singular, Problems problems, const Executor& executor) {
   const auto pivots_of = [](const Problem& problem) {
-    return std::span(reinterpret_cast<const int32_t*>(problem.inputs[1]), problem.cores->outputs[0].shape[0]);
+    return std::span(reinterpret_cast<const int32_t*>(problem.inputs[1]),
+                     problem.cores->outputs[0].shape[0]);
   };
   std::vector<Problem> in_place;
   std::vector<Problem*> given;
@@ -214,7 +221,8 @@ void LuSolve(Launch& launch, const Executor& executor) {
 
 void SolveWithLu(bool trans, bool check_singular, Problems problems, const Executor& executor) {
   const bool single = problems.front().cores->inputs[0].dtype == DType::kFloat32;
-  (single ? SolveExchanged<float> : SolveExchanged<double>)(trans, check_singular, problems, executor);
+  (single ? SolveExchanged<float> : SolveExchanged<double>)(trans, check_singular, problems,
+                                                            executor);
 }
 
 std::vector<Kernel> SolveKernels() {

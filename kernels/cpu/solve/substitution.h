@@ -23,8 +23,8 @@ struct RhsColumns {
 };
 
 // Solves all the right-hand sides with each layout of `a` in turn, reading it once for all of them
-// or for each thread; n is at least 1. Reads nothing outside the triangle, nor a unit diagonal. A zero pivot gives IEEE results.
-// Fails only for lack of memory.
+// or for each thread; n is at least 1. Reads nothing outside the triangle, nor a unit diagonal. A
+// zero pivot gives IEEE results. Fails only for lack of memory.
 absl::Status Substitute(std::span<const TriangleLayout> phases, const float* a,
                         std::span<const RhsColumns<float>> rhs, const Executor& executor);
 absl::Status Substitute(std::span<const TriangleLayout> phases, const double* a,

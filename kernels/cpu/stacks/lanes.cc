@@ -34,7 +34,8 @@ HWY_INLINE void SubtractProducts(Line<T> targets, int64_t count, Line<T> lines, 
       const Vector<T> factor = shared[k];
       LINALGD_UNROLL for (int r = 0; r < kAtOnce; ++r) {
         const Vector<T> entry = (&lines[k])[r * gap];
-        sums[r] = kAdds ? hn::MulAdd(entry, factor, sums[r]) : hn::NegMulAdd(entry, factor, sums[r]);
+        sums[r] =
+            kAdds ? hn::MulAdd(entry, factor, sums[r]) : hn::NegMulAdd(entry, factor, sums[r]);
       }
     }
     LINALGD_UNROLL for (int r = 0; r < kAtOnce; ++r) targets[r] = sums[r];
@@ -216,7 +217,8 @@ void SolveColumns(std::span<const TriangleLayout> phases, const Problem& problem
       if (used < kLanes<T>) x.fill(hn::Zero(d));
       for (int64_t i = 0; i < n; ++i)
         copy(As<T>(problem.inputs[1]) + i * k + c, reinterpret_cast<T*>(&x[i]));
-      for (const TriangleLayout& layout : phases) Substitute<T>(layout, PitchOf(n), entry, x.data());
+      for (const TriangleLayout& layout : phases)
+        Substitute<T>(layout, PitchOf(n), entry, x.data());
       for (int64_t i = 0; i < n; ++i)
         copy(reinterpret_cast<T*>(&x[i]), As<T>(problem.outputs[0]) + i * k + c);
     }

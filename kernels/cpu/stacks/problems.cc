@@ -161,8 +161,8 @@ void ForEachGroup(Launch& launch, const Executor& executor,
 
   std::mutex faults_mutex;
   for (const Sequence& sequence : small) {
-    const int64_t size = std::clamp(
-        kGroupBytes / BytesOf(sequence.cores()) / kMinGroup * kMinGroup, kMinGroup, kMaxGroup);
+    const int64_t size = std::clamp(kGroupBytes / BytesOf(sequence.cores()) / kMinGroup * kMinGroup,
+                                    kMinGroup, kMaxGroup);
     executor.For(sequence.items()).ParallelFor(DivideUp(sequence.size(), size), [&](int64_t group) {
       sequence.RunGroup(group * size, size, *launch.attributes, executor, faults_mutex, run);
     });

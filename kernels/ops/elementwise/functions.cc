@@ -23,13 +23,16 @@ struct Function {
 // One row defines an operation.
 constexpr auto kFunctions = std::to_array<Function>({
     {"exp", "Raises e to the power of each element", [](Real x, Real) { return std::exp(x); }, 1},
-    {"expm1", "Computes exp(x) - 1, accurately near zero", [](Real x, Real) { return std::expm1(x); }, 4},
+    {"expm1", "Computes exp(x) - 1, accurately near zero",
+     [](Real x, Real) { return std::expm1(x); }, 4},
     {"log", "Takes each element's natural logarithm. Zero gives -inf, and a negative number NaN",
      [](Real x, Real) { return std::log(x); }, 1},
-    {"log1p", "Computes log(1 + x), accurately near zero", [](Real x, Real) { return std::log1p(x); }, 4},
+    {"log1p", "Computes log(1 + x), accurately near zero",
+     [](Real x, Real) { return std::log1p(x); }, 4},
     {"sqrt", "Takes each element's square root. A negative number gives NaN",
      [](Real x, Real) -> Real { return std::sqrt(static_cast<double>(x)); }, 0},
-    {"tanh", "Takes each element's hyperbolic tangent", [](Real x, Real) { return std::tanh(x); }, 4},
+    {"tanh", "Takes each element's hyperbolic tangent", [](Real x, Real) { return std::tanh(x); },
+     4},
     {"sin", "Takes each element's sine, in radians", [](Real x, Real) { return std::sin(x); }, 4},
     {"cos", "Takes each element's cosine, in radians", [](Real x, Real) { return std::cos(x); }, 4},
     {"power", "Raises a to the power of b. A negative a gives NaN unless b is whole",
@@ -46,7 +49,8 @@ constexpr auto kFunctions = std::to_array<Function>({
 
 OutputSpecs ShapeRule(const Attributes& /*attributes*/, InputSpecs inputs) {
   LINALGD_RETURN_IF_ERROR(RequireSameDType("b", inputs.back(), "a", inputs[0]));
-  LINALGD_ASSIGN_OR_RETURN(Shape shape, BroadcastShapes("a", inputs[0].shape, "b", inputs.back().shape));
+  LINALGD_ASSIGN_OR_RETURN(Shape shape,
+                           BroadcastShapes("a", inputs[0].shape, "b", inputs.back().shape));
   return OneOutput(inputs[0].dtype, std::move(shape));
 }
 
@@ -91,11 +95,14 @@ std::vector<TestCase> Cases(const Function& row, DType dtype, bool thorough) {
 std::vector<Op> FunctionOps() {
   std::vector<Op> ops;
   for (const Function& row : kFunctions) {
-    Op& op = ops.emplace_back(Op{.info = {row.name, row.summary, {"x"}, {"result"}},
-                   .dtypes = row.of_integer != nullptr ? ArithmeticDTypes() : DTypesOfKinds({DTypeKind::kFloat}),
-                   .shape_rule = ShapeRule,
-                   .loops = RepeatInputs,
-                   .reference = {std::bind_front(Cases, row), std::bind_front(Judge, row), /*exact=*/row.max_ulps == 0}});
+    Op& op = ops.emplace_back(
+        Op{.info = {row.name, row.summary, {"x"}, {"result"}},
+           .dtypes =
+               row.of_integer != nullptr ? ArithmeticDTypes() : DTypesOfKinds({DTypeKind::kFloat}),
+           .shape_rule = ShapeRule,
+           .loops = RepeatInputs,
+           .reference = {std::bind_front(Cases, row), std::bind_front(Judge, row),
+                         /*exact=*/row.max_ulps == 0}});
     if (row.operands == 1) continue;
     op.info.inputs = {"a", "b"};
     op.info.input_ranks.assign(2, InputRank::kBroadcast);

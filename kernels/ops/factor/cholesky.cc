@@ -20,12 +20,13 @@ template <typename T>
 Verdict JudgeFactor(const FinishedStep& step, Sampler& sampler) {
   using Wide = Wider<T>::Type;
   const int64_t n = *OrderOf("a", step.inputs[0].spec);
-  const TriangleLayout given = LowerLayout(step.attributes, step.inputs[0].spec, n);
-  const TriangleLayout found = LowerLayout(step.attributes, step.outputs[0].spec, n);
+  const TriangleLayout given = LowerLayout(step.attributes, step.inputs[0].spec);
+  const TriangleLayout found = LowerLayout(step.attributes, step.outputs[0].spec);
   const T* const a = step.inputs[0].values<T>().data();
   const T* const factor = step.outputs[0].values<T>().data();
   // Unchecked, this is how a matrix that is not positive definite comes back.
-  if (!Get<bool>(step.attributes, "check_singular") && std::isnan(factor[0])) return Verdict::kSkipped;
+  if (!Get<bool>(step.attributes, "check_singular") && std::isnan(factor[0]))
+    return Verdict::kSkipped;
   const auto judge_entry = [&](int64_t i, int64_t j) {
     const Wide pivot = factor[found.Offset(j, j)];
     const bool cleared = i == j || found.packed() || factor[found.Offset(j, i)] == 0;
@@ -56,7 +57,7 @@ Verdict Judge(const FinishedStep& step, Sampler& sampler) {
 TestCase Case(DType dtype, int variant, int64_t n, std::optional<double> bad_pivot = {}) {
   const Attributes attributes = {{"lower", (variant & 1) != 0}};
   const TensorSpec a{dtype, (variant & 2) != 0 ? Shape{n, n} : Shape{n * (n + 1) / 2}};
-  const TriangleLayout layout = LowerLayout(attributes, a, n);
+  const TriangleLayout layout = LowerLayout(attributes, a);
   std::vector<double> entries(a.elements(), NAN);
   for (int64_t i = 0; i < n; ++i) {
     for (int64_t j = 0; j <= i; ++j)
@@ -84,24 +85,27 @@ std::vector<TestCase> Cases(DType dtype, bool thorough) {
 }  // namespace
 
 std::vector<Op> CholeskyOps() {
-  return {
-      OverStacks({.info = {"cholesky",
+  return {OverStacks(
+      {.info = {"cholesky",
                 "Factors a positive definite matrix. Without packed, the factor is packed if a is",
                 {"a"},
                 {"factor"},
                 {{.name = "lower", .default_value = false, .required = true},
-                 {.name = "packed", .default_value = false, .required = true}, {"check_singular", true}}},
+                 {.name = "packed", .default_value = false, .required = true},
+                 {"check_singular", true}}},
        .dtypes = {DType::kFloat32, DType::kFloat64},
-       .may_omit = {"packed"}, .may_pack = true,
+       .may_omit = {"packed"},
+       .may_pack = true,
        .shape_rule = ShapeRule,
        .cost = [](const Attributes&,
                   InputSpecs inputs) { return Cost{std::pow(*OrderOf("a", inputs[0]), 3) / 6}; },
-       .reference = {Cases, Judge}}, {2})};
+       .reference = {Cases, Judge}},
+      {2})};
 }
 
-TriangleLayout LowerLayout(const Attributes& attributes, const TensorSpec& a, int64_t n) {
+TriangleLayout LowerLayout(const Attributes& attributes, const TensorSpec& a) {
   const bool lower = Get<bool>(attributes, "lower");
-  return {TriangleAttributes(lower, !lower), a, n};
+  return {TriangleAttributes(lower, !lower), a, *OrderOf("a", a)};
 }
 
 absl::Status NotPositiveDefiniteAt(int64_t column) {

@@ -6,7 +6,7 @@
 namespace linalgd {
 
 // Sees the triangle that the attributes name as a lower one. An upper factor is its transpose.
-TriangleLayout LowerLayout(const Attributes& attributes, const TensorSpec& a, int64_t n);
+TriangleLayout LowerLayout(const Attributes& attributes, const TensorSpec& a);
 
 absl::Status NotPositiveDefiniteAt(int64_t column);
 

@@ -27,8 +27,7 @@ OutputSpecs ShapeRule(const Attributes& /*attributes*/, InputSpecs inputs) {
 class Factor {
  public:
   Factor(const Attributes& attributes, const Tensor& tensor)
-      : entries_(tensor),
-        layout_(LowerLayout(attributes, tensor.spec, *OrderOf("factor", tensor.spec))) {}
+      : entries_(tensor), layout_(LowerLayout(attributes, tensor.spec)) {}
 
   int64_t n() const { return layout_.n(); }
   long double operator()(int64_t i, int64_t j) const { return entries_.Real(layout_.Offset(i, j)); }
@@ -63,6 +62,7 @@ Verdict JudgeUpdate(const FinishedStep& step, Sampler& sampler) {
     return sampler.Each(i + 1, 3 * (i + 1), [&](int64_t j) {
       if (!(after(j, j) > 0) || !after.ClearsMirrorOf(i, j)) return Verdict::kFail;
       const long double other = before.Length(j) + std::abs(v(j, 0));
+      if (!(row + other < limits.safe_sum)) return Verdict::kSkipped;
       const long double error = after.Dot(i, j) - before.Dot(i, j) - sign * v(i, 0) * v(j, 0);
       return PassIf(std::abs(error) <=
                     8 * (j + 4) * (limits.epsilon * row * other + limits.least * (row + other)));
@@ -95,7 +95,7 @@ Verdict JudgeAppend(const FinishedStep& step, Sampler& sampler) {
 TestCase Case(DType dtype, int variant, int64_t n, int64_t added, double last) {
   const Attributes attributes = {{"lower", (variant & 1) != 0}};
   const TensorSpec spec{dtype, (variant & 2) != 0 ? Shape{n * (n + 1) / 2} : Shape{n, n}};
-  const TriangleLayout layout = LowerLayout(attributes, spec, n);
+  const TriangleLayout layout = LowerLayout(attributes, spec);
   Random random(n);
   const auto small = [&] { return random.Real() / static_cast<double>(n); };
   std::vector<double> entries(spec.elements(), NAN);

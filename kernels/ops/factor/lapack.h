@@ -1,4 +1,5 @@
-// What a call of LAPACK needs, so that a plan can limit it and reserve its memory, and how it fails.
+// What a call of LAPACK needs, so that a plan can limit it and reserve its memory, and how it
+// fails.
 #pragma once
 
 #include <cstdint>

@@ -11,6 +11,8 @@
 namespace linalgd {
 namespace {
 
+constexpr int64_t kMaxEliminated = 512;
+
 OutputSpecs FactorShape(const Attributes& /*attributes*/, InputSpecs inputs) {
   LINALGD_RETURN_IF_ERROR(RequireMatrix("a", inputs[0]));
   return std::vector<TensorSpec>{inputs[0], {DType::kInt32, {std::ranges::min(inputs[0].shape)}}};
@@ -50,6 +52,7 @@ Verdict JudgeFactor(const FinishedStep& step, Sampler& sampler) {
   const Limits limits(step.inputs[0].spec.dtype);
   const std::span<const int32_t> pivots = step.outputs[1].values<int32_t>();
   const int64_t order = std::ssize(pivots);
+  if (a.rows() > kMaxJudgedSide) return Verdict::kSkipped;
   std::vector<int64_t> source(a.rows());
   std::iota(source.begin(), source.end(), 0);
   for (int64_t i = 0; i < order; ++i) {
@@ -86,6 +89,8 @@ bool ExcusesSolve(const WideMatrix& a, long double b_norm, bool finite, const Li
   const long double norm = a.Norm(sampler);
   const int64_t n = a.rows();
   if (!(n * (norm + b_norm) < limits.safe_sum)) return true;
+  // The plain elimination takes cubic time, and memory that no plan has reserved.
+  if (n > kMaxEliminated) return !finite;
   const Elimination plain(a, /*invert=*/!finite, sampler);
   if (plain.sign == 0 || plain.largest > 4 * norm) return true;
   return !finite && !(plain.inverse_size * n * (limits.epsilon * norm + limits.least) < 0.1 &&
@@ -123,13 +128,12 @@ Verdict JudgeSlogdet(const FinishedStep& step, Sampler& sampler) {
   const double logarithm = Reader(step.outputs[1]).Real(0);
   const int64_t n = a.rows();
   if (std::abs(sign) != 1 && (sign != 0 || logarithm != -INFINITY)) return Verdict::kFail;
-  // The plain elimination takes cubic time, and memory that no plan has reserved.
-  if (n > 256 || !sampler.Affords(n * n * n / 8)) return Verdict::kSkipped;
+  if (n > kMaxEliminated || !sampler.Affords(n * n * n / 8)) return Verdict::kSkipped;
   const Elimination plain(a, /*invert=*/true, sampler);
   if (plain.sign == 0) return sign == 0 ? Verdict::kPass : Verdict::kSkipped;
   const long double change =
       plain.inverse_size * (n + 8) * (4 * limits.epsilon * plain.largest + limits.least);
-  if (!(change < 0.25)) return Verdict::kSkipped;
+  if (!(change < 0.25 && plain.largest < limits.safe_sum)) return Verdict::kSkipped;
   const long double slack = 2 * change + 2 * limits.epsilon * std::abs(plain.log_determinant) +
                             1024 * n * Wider<double>::kEpsilon;
   return PassIf(sign == plain.sign && std::abs(logarithm - plain.log_determinant) <= slack);

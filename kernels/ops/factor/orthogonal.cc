@@ -137,9 +137,12 @@ class Bounds {
   }
 
   // An orthogonal transformation keeps the sum of the squares.
-  bool KeepsNorm(const WideVector& values) const { return std::abs(Norm(values) - norm) <= absolute; }
+  bool KeepsNorm(const WideVector& values) const {
+    return std::abs(Norm(values) - norm) <= absolute;
+  }
   bool AreSingularValues(const WideVector& s) const {
-    return KeepsNorm(s) && std::ranges::is_sorted(s, std::greater()) && (s.empty() || s.back() >= 0);
+    return KeepsNorm(s) && std::ranges::is_sorted(s, std::greater()) &&
+           (s.empty() || s.back() >= 0);
   }
 
   const Limits limits;
@@ -242,7 +245,8 @@ std::vector<TestCase> Cases(const std::vector<Attributes>& variants, bool with_b
     if (with_b) cases.back().inputs.push_back(Noise(dtype, {a.spec.shape[0], 2}, 2));
   };
   for (const auto& [m, n] : sizes) {
-    for (const Attributes& attributes : variants) add(attributes, Noise(dtype, {m, square ? m : n}, 1));
+    for (const Attributes& attributes : variants)
+      add(attributes, Noise(dtype, {m, square ? m : n}, 1));
   }
   add(variants[0], Noise(dtype, {28, 28}, 1));
   add(variants[0], FromValues(dtype, {2, 2}, [](int64_t i) { return i == 3 ? INFINITY : 1; }));
@@ -255,21 +259,29 @@ Op OrthogonalOp(OperationInfo info, decltype(Op::shape_rule) shape_rule, decltyp
                 const std::vector<Attributes>& variants) {
   info.input_ranks.assign(info.inputs.size(), InputRank::kAny);
   info.input_ranks[0] = InputRank::kMatrix;
-  return OverStacks(
-      {.info = info,
-       .dtypes = {DType::kFloat32, DType::kFloat64},
-       .may_omit = {"rcond"},
-       .shape_rule = shape_rule,
-       .cost = cost,
-       .reference = {std::bind_front(Cases, variants, info.inputs.size() > 1), judge}},
-      std::vector(info.inputs.size(), 2));
+  return OverStacks({.info = info,
+                     .dtypes = {DType::kFloat32, DType::kFloat64},
+                     .may_omit = {"rcond"},
+                     .shape_rule = shape_rule,
+                     .cost = cost,
+                     .reference = {std::bind_front(Cases, variants, info.inputs.size() > 1),
+                                   [judge](const FinishedStep& step, Sampler& sampler) {
+                                     const bool too_long =
+                                         std::ranges::max(step.inputs[0].spec.shape) >
+                                         kMaxJudgedSide;
+                                     return too_long ? Verdict::kSkipped : judge(step, sampler);
+                                   }}},
+                    std::vector(info.inputs.size(), 2));
 }
 
 }  // namespace
 
 double RcondOf(const Attributes& attributes, const TensorSpec& a) {
-  return Find<double>(attributes, "rcond")
-      .value_or(std::min(0.5, Epsilon(a.dtype) * std::ranges::max(a.shape)));
+  const double rcond = Find<double>(attributes, "rcond")
+                           .value_or(std::min(0.5, Epsilon(a.dtype) * std::ranges::max(a.shape)));
+  // LAPACK takes 0 and 1 to mean epsilon.
+  const double least_normal = std::ldexp(1, FormatOf(a.dtype).min_exponent);
+  return std::clamp(rcond, least_normal, 1 - Epsilon(a.dtype));
 }
 
 std::vector<Op> OrthogonalOps() {
@@ -283,13 +295,14 @@ std::vector<Op> OrthogonalOps() {
                                     .choices = {"reduced", "complete", "r"}}},
                     .omissions = {{"q", "mode", "r"}}},
                    QrShape, QrCost, JudgeQr, {{}, {{"mode", "complete"}}, {{"mode", "r"}}}),
-      OrthogonalOp({.name = "lstsq",
-                    .summary = "Finds the least-squares solution of least norm, the rank and the "
-                               "singular values. Without rcond, it is epsilon times the longer side",
-                    .inputs = {"a", "b"},
-                    .outputs = {"x", "rank", "s"},
-                    .attributes = {{.name = "rcond", .default_value = 0.0, .required = true}}},
-                   LstsqShape, LstsqCost, JudgeLstsq, {{}, {{"rcond", 0.5}}}),
+      OrthogonalOp(
+          {.name = "lstsq",
+           .summary = "Finds the least-squares solution of least norm, the rank and the "
+                      "singular values. Without rcond, it is epsilon times the longer side",
+           .inputs = {"a", "b"},
+           .outputs = {"x", "rank", "s"},
+           .attributes = {{.name = "rcond", .default_value = 0.0, .required = true}}},
+          LstsqShape, LstsqCost, JudgeLstsq, {{}, {{"rcond", 0.5}}}),
       OrthogonalOp({.name = "eigh",
                     .summary = "Finds a symmetric matrix's eigenvalues, ascending, and its "
                                "eigenvectors, as columns",

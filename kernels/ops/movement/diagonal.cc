@@ -1,7 +1,7 @@
 // diagonal, of a matrix or of a packed triangle.
 #include "kernels/ops/families.h"
-#include "kernels/ops/stack.h"
 #include "kernels/ops/solve/triangle.h"
+#include "kernels/ops/stack.h"
 
 namespace linalgd {
 namespace {
@@ -38,15 +38,17 @@ std::vector<TestCase> Cases(DType dtype, bool /*thorough*/) {
 }  // namespace
 
 std::vector<Op> DiagonalOps() {
-  return {OverStacks({.info = {"diagonal",
-                    "Copies a matrix's diagonal. Without lower, the matrix must not be packed",
-                    {"x"},
-                    {"result"},
-                    {{.name = "lower", .default_value = false, .required = true}}},
-           .dtypes = EveryDType(),
-           .may_omit = {"lower"},
-           .shape_rule = ShapeRule,
-           .reference = {Cases, Judge, /*exact=*/true}}, {2})};
+  return {OverStacks(
+      {.info = {"diagonal",
+                "Copies a matrix's diagonal. Without lower, the matrix must not be packed",
+                {"x"},
+                {"result"},
+                {{.name = "lower", .default_value = false, .required = true}}},
+       .dtypes = EveryDType(),
+       .may_omit = {"lower"},
+       .shape_rule = ShapeRule,
+       .reference = {Cases, Judge, /*exact=*/true}},
+      {2})};
 }
 
 }  // namespace linalgd

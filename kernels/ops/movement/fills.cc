@@ -32,13 +32,15 @@ OutputSpecs MaskedFillShape(const Attributes& /*attributes*/, InputSpecs inputs)
 
 OutputSpecs WhereShape(const Attributes& /*attributes*/, InputSpecs inputs) {
   LINALGD_RETURN_IF_ERROR(RequireSameDType("b", inputs[2], "a", inputs[1]));
-  LINALGD_ASSIGN_OR_RETURN(Shape shape, BroadcastShapes("a", inputs[1].shape, "b", inputs[2].shape));
+  LINALGD_ASSIGN_OR_RETURN(Shape shape,
+                           BroadcastShapes("a", inputs[1].shape, "b", inputs[2].shape));
   LINALGD_ASSIGN_OR_RETURN(shape, BroadcastShapes("mask", inputs[0].shape, "a with b", shape));
   return OneOutput(inputs[1].dtype, std::move(shape));
 }
 
 // The sources come in the order of masked_fill's, so that its kernels serve.
-std::vector<StridedLoop> WhereLoops(const Attributes& /*attributes*/, InputSpecs inputs, const Shape& result) {
+std::vector<StridedLoop> WhereLoops(const Attributes& /*attributes*/, InputSpecs inputs,
+                                    const Shape& result) {
   StridedLoop loop = BroadcastLoop(inputs, result);
   loop.from = {loop.from[2], loop.from[0], loop.from[1]};
   return {std::move(loop)};
@@ -46,15 +48,16 @@ std::vector<StridedLoop> WhereLoops(const Attributes& /*attributes*/, InputSpecs
 
 // Its first input is the mask, so the one set of cases has every width.
 Op WhereOp() {
-  Op op = MovementOp({.info = {.name = "where",
-                               .summary = "Takes a where mask is true, and b elsewhere",
-                               .inputs = {"mask", "a", "b"},
-                               .outputs = {"result"},
-                               .input_ranks = std::vector(3, InputRank::kBroadcast)},
-                      .shape_rule = WhereShape,
-                      .loops = WhereLoops,
-                      .bits = [](Element& e) { return e.From(e.From(0) != 0 ? 1 : 2); },
-                      .cases = {{{}, {{3, 35}, {35}, {3, 1}}}, {{}, {{5000}, {2, 5000}, {}}, /*quick=*/false}}});
+  Op op = MovementOp(
+      {.info = {.name = "where",
+                .summary = "Takes a where mask is true, and b elsewhere",
+                .inputs = {"mask", "a", "b"},
+                .outputs = {"result"},
+                .input_ranks = std::vector(3, InputRank::kBroadcast)},
+       .shape_rule = WhereShape,
+       .loops = WhereLoops,
+       .bits = [](Element& e) { return e.From(e.From(0) != 0 ? 1 : 2); },
+       .cases = {{{}, {{3, 35}, {35}, {3, 1}}}, {{}, {{5000}, {2, 5000}, {}}, /*quick=*/false}}});
   op.dtypes = {DType::kBool};
   op.reference.cases = [of_dtype = op.reference.cases](DType, bool thorough) {
     std::vector<TestCase> cases;

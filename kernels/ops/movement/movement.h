@@ -10,7 +10,8 @@ namespace linalgd {
 bool ZeroesTheRest(const Attributes& attributes);
 
 // The error for an index, or a pivot, that names no position of an axis.
-absl::Status BadIndexAt(const char* name, int64_t position, const std::string& value, int64_t length);
+absl::Status BadIndexAt(const char* name, int64_t position, const std::string& value,
+                        int64_t length);
 
 // --- For definitions.
 

@@ -86,7 +86,8 @@ OutputSpecs ConcatenateShape(const Attributes& attributes, InputSpecs inputs) {
   return std::vector{result};
 }
 
-std::vector<StridedLoop> ConcatenateLoops(const Attributes& attributes, InputSpecs inputs, const Shape& result) {
+std::vector<StridedLoop> ConcatenateLoops(const Attributes& attributes, InputSpecs inputs,
+                                          const Shape& result) {
   const int axis = *AxisOf(attributes, inputs[0]);
   std::vector<StridedLoop> loops;
   int64_t at = 0;

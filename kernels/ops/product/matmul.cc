@@ -102,14 +102,15 @@ std::vector<TestCase> Cases(DType dtype, bool thorough) {
 
 std::vector<Op> MatmulOps() {
   return {OverStacks({.info = {"matmul",
-                    "Multiplies matrices or vectors, as NumPy's @ does",
-                    {"a", "b"},
-                    {"result"},
-                    {{"trans_a", false}, {"trans_b", false}}},
-           .dtypes = {DType::kFloat32, DType::kFloat64},
-           .shape_rule = ShapeRule,
-           .cost = ProductCost,
-           .reference = {Cases, Judge}}, {2, 2})};
+                               "Multiplies matrices or vectors, as NumPy's @ does",
+                               {"a", "b"},
+                               {"result"},
+                               {{"trans_a", false}, {"trans_b", false}}},
+                      .dtypes = {DType::kFloat32, DType::kFloat64},
+                      .shape_rule = ShapeRule,
+                      .cost = ProductCost,
+                      .reference = {Cases, Judge}},
+                     {2, 2})};
 }
 
 Product::Product(const Attributes& attributes, const TensorSpec& a, const TensorSpec& b)

@@ -52,7 +52,8 @@ Verdict JudgeFloatSum(DType dtype, double got, int64_t length, int64_t divisor, 
 }
 
 template <typename Term>
-Verdict JudgeLogSumExp(DType dtype, double got, int64_t length, const Term& term_at, const Sampler& sampler) {
+Verdict JudgeLogSumExp(DType dtype, double got, int64_t length, const Term& term_at,
+                       const Sampler& sampler) {
   double largest = -HUGE_VAL;
   for (int64_t i = 0; i < length && !sampler.cancelled(); ++i) {
     if (std::isnan(term_at(i))) return PassIf(std::isnan(got));
@@ -65,7 +66,8 @@ Verdict JudgeLogSumExp(DType dtype, double got, int64_t length, const Term& term
   const long double exact = largest + std::log(sum);
   const long double slack = Epsilon(dtype) * std::abs(exact) + FormatOf(dtype).ValueOf(1) +
                             Wider<double>::kEpsilon * (64 + static_cast<double>(length) / 1024);
-  if (std::isinf(got)) return PassIf(got > 0 && exact + slack > FormatOf(dtype).ValueOf(FormatOf(dtype).largest));
+  if (std::isinf(got))
+    return PassIf(got > 0 && exact + slack > FormatOf(dtype).ValueOf(FormatOf(dtype).largest));
   return PassIf(std::abs(got - exact) <= slack);
 }
 
@@ -78,9 +80,13 @@ Verdict Judge(std::string_view op, const FinishedStep& step, Sampler& sampler) {
     const int64_t first = result / split.inner * split.length * split.inner + result % split.inner;
     if (sums.is_float()) {
       const DType dtype = step.outputs[0].spec.dtype;
-      const auto term_at = [&](int64_t i) { return static_cast<double>(x.Value(first + i * split.inner)); };
-      if (op == "logsumexp") return JudgeLogSumExp(dtype, sums.Real(result), split.length, term_at, sampler);
-      return JudgeFloatSum(dtype, sums.Real(result), split.length, op == "mean" ? split.length : 1, term_at, sampler);
+      const auto term_at = [&](int64_t i) {
+        return static_cast<double>(x.Value(first + i * split.inner));
+      };
+      if (op == "logsumexp")
+        return JudgeLogSumExp(dtype, sums.Real(result), split.length, term_at, sampler);
+      return JudgeFloatSum(dtype, sums.Real(result), split.length, op == "mean" ? split.length : 1,
+                           term_at, sampler);
     }
     uint64_t wrapped = 0;
     for (int64_t i = 0; i < split.length && !sampler.cancelled(); ++i)
@@ -109,7 +115,8 @@ std::vector<TestCase> Cases(std::string_view op, DType dtype, bool thorough) {
   return cases;
 }
 
-Op SumOp(const char* name, const char* summary, std::vector<DType> dtypes, decltype(Op::shape_rule) shape_rule) {
+Op SumOp(const char* name, const char* summary, std::vector<DType> dtypes,
+         decltype(Op::shape_rule) shape_rule) {
   return {.info = {name, summary, {"x"}, {"result"}, {{"axis", int64_t{-1}}, {"keepdims", false}}},
           .dtypes = std::move(dtypes),
           .shape_rule = shape_rule,
@@ -120,9 +127,12 @@ Op SumOp(const char* name, const char* summary, std::vector<DType> dtypes, declt
 
 std::vector<Op> SumOps() {
   using enum DType;
-  return {SumOp("sum", "Adds up the elements along an axis", ArithmeticDTypes(), ShapeRule<kInt64, kUint64>),
-          SumOp("mean", "Averages the elements along an axis. Integers give float64", ArithmeticDTypes(), ShapeRule<kFloat64, kFloat64>),
-          SumOp("logsumexp", "Computes log(sum(exp(x))) along an axis, without overflow", DTypesOfKinds({DTypeKind::kFloat}), ShapeRule<kFloat64, kFloat64>)};
+  return {SumOp("sum", "Adds up the elements along an axis", ArithmeticDTypes(),
+                ShapeRule<kInt64, kUint64>),
+          SumOp("mean", "Averages the elements along an axis. Integers give float64",
+                ArithmeticDTypes(), ShapeRule<kFloat64, kFloat64>),
+          SumOp("logsumexp", "Computes log(sum(exp(x))) along an axis, without overflow",
+                DTypesOfKinds({DTypeKind::kFloat}), ShapeRule<kFloat64, kFloat64>)};
 }
 
 }  // namespace linalgd

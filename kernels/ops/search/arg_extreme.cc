@@ -1,4 +1,5 @@
-// argmin, argmax, min, max and top_k. Ties go to the lowest index, the first NaN wins, and the two zeros are equal.
+// argmin, argmax, min, max and top_k. Ties go to the lowest index, the first NaN wins, and the two
+// zeros are equal.
 #include <cmath>
 
 #include "kernels/ops/families.h"
@@ -93,7 +94,8 @@ Verdict JudgeValue(bool greatest, const FinishedStep& step, Sampler& sampler) {
     const int64_t first = result / split.inner * split.length * split.inner + result % split.inner;
     int64_t best = first;
     for (int64_t i = 1; i < split.length && !sampler.cancelled(); ++i) {
-      if (Beats(x.Value(first + i * split.inner), x.Value(best), greatest)) best = first + i * split.inner;
+      if (Beats(x.Value(first + i * split.inner), x.Value(best), greatest))
+        best = first + i * split.inner;
     }
     return PassIf(values.Bits(result) == x.Bits(best));
   });
@@ -126,7 +128,8 @@ Verdict JudgeTop(const FinishedStep& step, Sampler& sampler) {
       last = found;
     }
     int64_t before = 0;
-    for (int64_t i = 0; i < split.length && sampler.Spend(1); ++i) before += precedes(i, last) ? 1 : 0;
+    for (int64_t i = 0; i < split.length && sampler.Spend(1); ++i)
+      before += precedes(i, last) ? 1 : 0;
     return PassIf(before == k - 1);
   });
 }
@@ -184,8 +187,9 @@ std::vector<TestCase> Cases(DType dtype, bool thorough) {
 
 // The scans are those of argmin, whose cases reach all their paths.
 std::vector<TestCase> ValueCases(DType dtype, bool thorough) {
-  std::vector<TestCase> cases = {{{}, {Awkward(dtype, {19, 17}, 17)}},
-          {{{"axis", int64_t{0}}, {"keepdims", true}}, {Ordinary(dtype, {5, 9}, 5)}}};
+  std::vector<TestCase> cases = {
+      {{}, {Awkward(dtype, {19, 17}, 17)}},
+      {{{"axis", int64_t{0}}, {"keepdims", true}}, {Ordinary(dtype, {5, 9}, 5)}}};
   if (!thorough) return cases;
   for (TestCase& test : Cases(dtype, /*thorough=*/false))
     cases.push_back({{{"axis", test.attributes["axis"]}}, test.inputs});
@@ -201,8 +205,11 @@ std::vector<TestCase> TopCases(DType dtype, bool thorough) {
 
 Op ValueOp(const char* name, bool greatest) {
   return {.info = {name,
-                   absl::StrCat("Takes the ", greatest ? "greatest" : "least", " element along an axis, or the first NaN"),
-                   {"x"}, {"result"}, {{"axis", int64_t{-1}}, {"keepdims", false}}},
+                   absl::StrCat("Takes the ", greatest ? "greatest" : "least",
+                                " element along an axis, or the first NaN"),
+                   {"x"},
+                   {"result"},
+                   {{"axis", int64_t{-1}}, {"keepdims", false}}},
           .dtypes = ArithmeticDTypes(),
           .shape_rule = ValueShape,
           .reference = {ValueCases, std::bind_front(JudgeValue, greatest), /*exact=*/true}};
@@ -231,12 +238,21 @@ Op ArgExtremeOp(const char* name, bool greatest) {
 }  // namespace
 
 std::vector<Op> ArgExtremeOps() {
-  return {ArgExtremeOp("argmin", /*greatest=*/false), ArgExtremeOp("argmax", /*greatest=*/true),
-   ValueOp("min", /*greatest=*/false), ValueOp("max", /*greatest=*/true),
-   {.info = {"top_k", "Finds the k greatest or least elements along an axis, best first", {"x"}, {"indices", "values"},
-     {{.name = "k", .default_value = int64_t{0}, .required = true}, {"axis", int64_t{-1}}, {"largest", true}}},
-    .dtypes = ArithmeticDTypes(), .shape_rule = TopShape, .cost = TopCost,
-    .reference = {TopCases, JudgeTop, /*exact=*/true}}};
+  return {ArgExtremeOp("argmin", /*greatest=*/false),
+          ArgExtremeOp("argmax", /*greatest=*/true),
+          ValueOp("min", /*greatest=*/false),
+          ValueOp("max", /*greatest=*/true),
+          {.info = {"top_k",
+                    "Finds the k greatest or least elements along an axis, best first",
+                    {"x"},
+                    {"indices", "values"},
+                    {{.name = "k", .default_value = int64_t{0}, .required = true},
+                     {"axis", int64_t{-1}},
+                     {"largest", true}}},
+           .dtypes = ArithmeticDTypes(),
+           .shape_rule = TopShape,
+           .cost = TopCost,
+           .reference = {TopCases, JudgeTop, /*exact=*/true}}};
 }
 
 }  // namespace linalgd

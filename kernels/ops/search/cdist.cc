@@ -67,20 +67,21 @@ std::vector<TestCase> Cases(DType dtype, bool thorough) {
 }  // namespace
 
 std::vector<Op> CdistOps() {
-  return {OverStacks({.info = {.name = "cdist",
-                               .summary = "Scores each row of a against each row of b, as nearest does",
-                               .inputs = {"a", "b"},
-                               .outputs = {"scores"},
-                               .attributes = {MetricAttribute()},
-                               .input_ranks = {InputRank::kMatrix, InputRank::kMatrix}},
-                      .dtypes = {DType::kFloat32, DType::kFloat64},
-                      .shape_rule = ShapeRule,
-                      .cost =
-                          [](const Attributes&, InputSpecs inputs) {
-                            return Cost{static_cast<double>(inputs[0].elements()) * inputs[1].shape[0]};
-                          },
-                      .reference = {Cases, Judge}},
-                     {2, 2})};
+  return {
+      OverStacks({.info = {.name = "cdist",
+                           .summary = "Scores each row of a against each row of b, as nearest does",
+                           .inputs = {"a", "b"},
+                           .outputs = {"scores"},
+                           .attributes = {MetricAttribute()},
+                           .input_ranks = {InputRank::kMatrix, InputRank::kMatrix}},
+                  .dtypes = {DType::kFloat32, DType::kFloat64},
+                  .shape_rule = ShapeRule,
+                  .cost =
+                      [](const Attributes&, InputSpecs inputs) {
+                        return Cost{static_cast<double>(inputs[0].elements()) * inputs[1].shape[0]};
+                      },
+                  .reference = {Cases, Judge}},
+                 {2, 2})};
 }
 
 }  // namespace linalgd

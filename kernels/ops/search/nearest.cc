@@ -18,12 +18,13 @@ OutputSpecs ShapeRule(const Attributes& attributes, InputSpecs inputs) {
   const bool narrow_points = points.dtype == DType::kFloat16 || points.dtype == DType::kBfloat16;
   if (queries.dtype != DType::kFloat32 || !narrow_points)
     LINALGD_RETURN_IF_ERROR(RequireSameDType("points", points, "queries", queries));
-  if (queries.rank() < 1 || queries.rank() > 2 || points.rank() != 2 || queries.shape.back() != points.shape[1] ||
-      points.shape[1] == 0) {
+  if (queries.rank() < 1 || queries.rank() > 2 || points.rank() != 2 ||
+      queries.shape.back() != points.shape[1] || points.shape[1] == 0) {
     return Fail(Reason::kBadShape, "queries has shape ", ToString(queries.shape), " and points ",
                 ToString(points.shape), "; expected [m,d] or [d], and [p,d], with d at least 1");
   }
-  if (const TensorSpec mask{DType::kBool, {points.shape[0]}}; inputs.size() > 2 && inputs[2] != mask) {
+  if (const TensorSpec mask{DType::kBool, {points.shape[0]}};
+      inputs.size() > 2 && inputs[2] != mask) {
     return Fail(inputs[2].dtype != mask.dtype ? Reason::kBadDtype : Reason::kBadShape, "mask is ",
                 ToString(inputs[2]), "; expected ", ToString(mask), ", one for each point");
   }
@@ -68,9 +69,11 @@ class QueryJudge {
     // Those that the mask leaves out count as chosen already.
     std::vector<bool> chosen(count_);
     for (int64_t i = 0; mask_ != nullptr && i < count_; ++i) chosen[i] = mask_[i] == std::byte{0};
-    const int64_t competing = mask_ == nullptr ? count_ : std::count(chosen.begin(), chosen.end(), false);
+    const int64_t competing =
+        mask_ == nullptr ? count_ : std::count(chosen.begin(), chosen.end(), false);
     for (; std::ssize(indices_) > competing; indices_ = indices_.first(indices_.size() - 1)) {
-      if (indices_.back() != -1 || Found(std::ssize(indices_) - 1) != INFINITY) return Verdict::kFail;
+      if (indices_.back() != -1 || Found(std::ssize(indices_) - 1) != INFINITY)
+        return Verdict::kFail;
     }
     for (const int64_t point : indices_) {
       if (point < 0 || point >= count_ || chosen[point]) return Verdict::kFail;
@@ -183,7 +186,8 @@ std::vector<TestCase> Cases(DType dtype, bool thorough) {
   const Tensor mask = FromBits(DType::kBool, {20}, [](int64_t i) { return i % 7 == 3 ? 2 : 0; });
   for (const Shape& queries : {Shape{9}, Shape{6, 9}}) {
     const DType of_points = dtype == DType::kFloat32 ? DType::kBfloat16 : dtype;
-    cases.push_back({{{"k", int64_t{4}}}, {Noise(dtype, queries, 1), Noise(of_points, {20, 9}, 2), mask}});
+    cases.push_back(
+        {{{"k", int64_t{4}}}, {Noise(dtype, queries, 1), Noise(of_points, {20, 9}, 2), mask}});
   }
   return cases;
 }
@@ -193,12 +197,13 @@ std::vector<TestCase> Cases(DType dtype, bool thorough) {
 std::vector<Op> NearestOps() {
   return {{
       .info = {.name = "nearest",
-               .summary = "Finds each query's k nearest points, exactly. With a mask, only its true rows compete",
+               .summary = "Finds each query's k nearest points, exactly. With a mask, only its "
+                          "true rows compete",
                .inputs = {"queries", "points", "mask"},
                .outputs = {"indices", "scores"},
-               .attributes = {{"k", int64_t{1}},
-                              MetricAttribute()},
-               .input_ranks = {InputRank::kMatrix, InputRank::kMatrix, InputRank::kAny}, .min_inputs = 2},
+               .attributes = {{"k", int64_t{1}}, MetricAttribute()},
+               .input_ranks = {InputRank::kMatrix, InputRank::kMatrix, InputRank::kAny},
+               .min_inputs = 2},
       .dtypes = {DType::kFloat16, DType::kBfloat16, DType::kFloat32},
       .shape_rule = ShapeRule,
       .batch_extent = [](const Attributes&, InputSpecs inputs) { return inputs[1].shape[1]; },
@@ -215,7 +220,9 @@ double NearestWork(InputSpecs inputs) {
 }
 
 AttributeInfo MetricAttribute() {
-  return {.name = "metric", .default_value = kMetrics[0], .choices = {kMetrics.begin(), kMetrics.end()}};
+  return {.name = "metric",
+          .default_value = kMetrics[0],
+          .choices = {kMetrics.begin(), kMetrics.end()}};
 }
 
 Metric MetricOf(const Attributes& attributes) {

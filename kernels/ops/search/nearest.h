@@ -14,7 +14,9 @@ AttributeInfo MetricAttribute();
 Metric MetricOf(const Attributes& attributes);
 
 // A vector is one query.
-inline int64_t QueryCount(const TensorSpec& queries) { return queries.rank() == 2 ? queries.shape[0] : 1; }
+inline int64_t QueryCount(const TensorSpec& queries) {
+  return queries.rank() == 2 ? queries.shape[0] : 1;
+}
 
 double NearestWork(InputSpecs inputs);  // In multiply-adds, roughly.
 

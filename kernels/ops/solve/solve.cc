@@ -4,8 +4,8 @@
 
 #include "absl/numeric/int128.h"
 #include "kernels/ops/families.h"
-#include "kernels/ops/stack.h"
 #include "kernels/ops/solve/triangle.h"
+#include "kernels/ops/stack.h"
 
 namespace linalgd {
 namespace {
@@ -136,7 +136,8 @@ bool MayOverflow(std::span<const TriangleLayout> phases, const T* a, std::vector
 // The rows of b and x are taken in the orders given.
 template <typename T>
 Verdict JudgeTwoSolves(const FinishedStep& step, const std::array<Attributes, 2>& solves,
-  const Shape& b_rows, const Shape& x_rows, int64_t column, const Sampler& sampler) {
+                       const Shape& b_rows, const Shape& x_rows, int64_t column,
+                       const Sampler& sampler) {
   using Wide = Wider<T>::Type;
   const int64_t n = std::ssize(b_rows);
   const int64_t stride = RightHandSides(step.outputs[0].spec);
@@ -152,7 +153,8 @@ Verdict JudgeTwoSolves(const FinishedStep& step, const std::array<Attributes, 2>
   };
   const Wide roundings = 2 * Roundings(n) * Wider<T>::kEpsilon;
   std::vector<Bounded> product(n);
-  for (int64_t i = 0; i < n; ++i) product[i] = {x[x_rows[i] * stride], roundings * std::abs(x[x_rows[i] * stride])};
+  for (int64_t i = 0; i < n; ++i)
+    product[i] = {x[x_rows[i] * stride], roundings * std::abs(x[x_rows[i] * stride])};
   for (const TriangleLayout& layout : {phases[1], phases[0]}) {
     const auto factors = std::exchange(product, std::vector<Bounded>(n));
     ForEachEntry(layout, a, sampler, [&](int64_t row, int64_t j, Wide entry) {
@@ -264,7 +266,9 @@ std::vector<TestCase> ChoSolveCases(DType dtype, bool thorough) {
       {{{"lower", false}}, {Vector(dtype, {1, 1, 0}), Noise(dtype, {2}, 1)}, 1}};
   for (const int variant : {0, 1, 8, 9}) {
     const int64_t n = thorough ? 300 : 37;
-    cases.push_back({{{"lower", (variant & 1) != 0}}, {RandomTriangle(dtype, variant, 9), Noise(dtype, {9, 1 + variant % 2 * 4}, 1)}});
+    cases.push_back(
+        {{{"lower", (variant & 1) != 0}},
+         {RandomTriangle(dtype, variant, 9), Noise(dtype, {9, 1 + variant % 2 * 4}, 1)}});
     const Tensor factor = RandomTriangle(dtype, variant, n);
     for (const int64_t k : {1, 3, 16})
       cases.push_back({{{"lower", (variant & 1) != 0}}, {factor, Noise(dtype, {n, k}, k)}});
@@ -310,21 +314,22 @@ std::vector<Op> SolveOps() {
   const AttributeInfo check_singular{"check_singular", true};
   return {
       SolveOp({"solve_triangular",
-                "Solves a x = b for a packed or full triangular a, or for its transpose with trans",
-                {"a", "b"},
-                {"x"},
-                {lower, {"trans", false}, {"unit_diagonal", false}, check_singular}},
-       [](const Attributes&, InputSpecs inputs) { return CheckSystem("a", inputs); },
-       {SolveCases, JudgeSolve}, {2, 2}),
+               "Solves a x = b for a packed or full triangular a, or for its transpose with trans",
+               {"a", "b"},
+               {"x"},
+               {lower, {"trans", false}, {"unit_diagonal", false}, check_singular}},
+              [](const Attributes&, InputSpecs inputs) { return CheckSystem("a", inputs); },
+              {SolveCases, JudgeSolve}, {2, 2}),
       SolveOp({"cho_solve",
-                "Solves a x = b, given a's packed or full Cholesky factor",
-                {"factor", "b"},
-                {"x"},
-                {lower, check_singular}},
-       [](const Attributes&, InputSpecs inputs) { return CheckSystem("factor", inputs); },
-       {ChoSolveCases, JudgeFactored}, {2, 2}),
+               "Solves a x = b, given a's packed or full Cholesky factor",
+               {"factor", "b"},
+               {"x"},
+               {lower, check_singular}},
+              [](const Attributes&, InputSpecs inputs) { return CheckSystem("factor", inputs); },
+              {ChoSolveCases, JudgeFactored}, {2, 2}),
       SolveOp({.name = "lu_solve",
-               .summary = "Solves a x = b, or with trans the transposed system, given lu_factor's results",
+               .summary =
+                   "Solves a x = b, or with trans the transposed system, given lu_factor's results",
                .inputs = {"lu", "pivots", "b"},
                .outputs = {"x"},
                .attributes = {{"trans", false}, check_singular},

@@ -15,7 +15,10 @@ absl::StatusOr<int64_t> OrderOf(const char* name, const TensorSpec& matrix) {
 }
 
 Attributes TriangleAttributes(bool lower, bool trans, bool check_singular) {
-  return {{"lower", lower}, {"trans", trans}, {"unit_diagonal", false}, {"check_singular", check_singular}};
+  return {{"lower", lower},
+          {"trans", trans},
+          {"unit_diagonal", false},
+          {"check_singular", check_singular}};
 }
 
 std::array<Attributes, 2> ChoSolvePhases(const Attributes& attributes) {
@@ -25,7 +28,8 @@ std::array<Attributes, 2> ChoSolvePhases(const Attributes& attributes) {
 }
 
 std::array<Attributes, 2> LuSolvePhases(bool trans, bool check_singular) {
-  std::array phases = {TriangleAttributes(true, trans), TriangleAttributes(false, trans, check_singular)};
+  std::array phases = {TriangleAttributes(true, trans),
+                       TriangleAttributes(false, trans, check_singular)};
   phases[0]["unit_diagonal"] = true;
   if (trans) std::swap(phases[0], phases[1]);
   return phases;

@@ -23,7 +23,8 @@ std::vector<DType> SupportedDTypes(const Device& device, const Op& op) {
   std::vector<DType> dtypes;
   std::ranges::copy_if(op.dtypes, std::back_inserter(dtypes), [&](DType dtype) {
     return device.Supports(op.info.name, defaults,
-                           std::vector(op.info.min_inputs.value_or(op.info.inputs.size()), TensorSpec{.dtype = dtype}));
+                           std::vector(op.info.min_inputs.value_or(op.info.inputs.size()),
+                                       TensorSpec{.dtype = dtype}));
   });
   return dtypes;
 }

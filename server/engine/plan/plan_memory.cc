@@ -56,7 +56,7 @@ void AssignSlots(Plan& plan) {
 int64_t ScratchBytes(const Plan& plan) {
   int64_t most = 0;
   for (const PlannedStep& step : plan.steps) {
-      most = std::max(most, CostOf(*step.op, step.attributes, step.input_specs).scratch_bytes);
+    most = std::max(most, CostOf(*step.op, step.attributes, step.input_specs).scratch_bytes);
   }
   return most;
 }

@@ -41,7 +41,7 @@ struct LuSolveOptions {
 
 struct NearestOptions {
   int64_t k = 1;
-  std::string metric = "l2";  // Squared; or "inner_product" or "cosine".
+  std::string metric = "l2";         // Squared; or "inner_product" or "cosine".
   std::optional<Operand> mask = {};  // One bool for each point. Only the true ones compete.
 };
 
@@ -129,9 +129,15 @@ class Operations {
   Value Reshape(Operand x, Shape shape) { return One("reshape", {x}, {{"shape", shape}}); }
   // With no axes it reverses them.
   Value Transpose(Operand x, Shape axes = {}) { return One("transpose", {x}, {{"axes", axes}}); }
-  Value Concatenate(std::vector<Operand> inputs, int64_t axis = 0) { return One("concatenate", std::move(inputs), {{"axis", axis}}); }
-  Value Take(Operand x, Operand indices, int64_t axis = 0) { return One("take", {x, indices}, {{"axis", axis}}); }
-  Value Eye(int64_t n, DType dtype = DType::kFloat64) { return One("eye", {}, {{"n", n}, {"dtype", Name(dtype)}}); }
+  Value Concatenate(std::vector<Operand> inputs, int64_t axis = 0) {
+    return One("concatenate", std::move(inputs), {{"axis", axis}});
+  }
+  Value Take(Operand x, Operand indices, int64_t axis = 0) {
+    return One("take", {x, indices}, {{"axis", axis}});
+  }
+  Value Eye(int64_t n, DType dtype = DType::kFloat64) {
+    return One("eye", {}, {{"n", n}, {"dtype", Name(dtype)}});
+  }
 
   // --- Division by multiplication.
   // The magic, then the shift.
@@ -139,7 +145,8 @@ class Operations {
 
   // --- Matrices, which are full or packed as for SolveTriangular. Full ones may be stacks.
   // By default the factor is packed if `a` is.
-  Value Cholesky(Operand a, Uplo uplo, std::optional<bool> packed = {}, bool check_singular = true) {
+  Value Cholesky(Operand a, Uplo uplo, std::optional<bool> packed = {},
+                 bool check_singular = true) {
     Attributes attributes = TriangleOf(uplo, check_singular);
     if (packed) attributes["packed"] = *packed;
     return One("cholesky", {a}, std::move(attributes));
@@ -153,17 +160,24 @@ class Operations {
   Value CholeskyAppend(Operand factor, Operand column, Uplo uplo) {
     return One("cholesky_append", {factor, column}, {{"lower", IsLower(uplo)}});
   }
-  Value Solve(Operand a, Operand b, bool check_singular = true) { return One("solve", {a, b}, {{"check_singular", check_singular}}); }
-  Value Inv(Operand a, bool check_singular = true) { return One("inv", {a}, {{"check_singular", check_singular}}); }
+  Value Solve(Operand a, Operand b, bool check_singular = true) {
+    return One("solve", {a, b}, {{"check_singular", check_singular}});
+  }
+  Value Inv(Operand a, bool check_singular = true) {
+    return One("inv", {a}, {{"check_singular", check_singular}});
+  }
   // The determinant's sign, then the logarithm of its magnitude.
   Two Slogdet(Operand a) { return Both("slogdet", {a}); }
   // Both triangles in one matrix, then the pivots.
   Two LuFactor(Operand a) { return Both("lu_factor", {a}); }
   Value LuSolve(Operand lu, Operand pivots, Operand b, LuSolveOptions options = {}) {
-    return One("lu_solve", {lu, pivots, b}, {{"trans", options.trans}, {"check_singular", options.check_singular}});
+    return One("lu_solve", {lu, pivots, b},
+               {{"trans", options.trans}, {"check_singular", options.check_singular}});
   }
   // q, then r. With `complete`, q is square.
-  Two Qr(Operand a, bool complete = false) { return Both("qr", {a}, {{"mode", complete ? "complete" : "reduced"}}); }
+  Two Qr(Operand a, bool complete = false) {
+    return Both("qr", {a}, {{"mode", complete ? "complete" : "reduced"}});
+  }
   Value QrR(Operand a) { return One("qr", {a}, {{"mode", "r"}}); }  // r alone.
   // x, the rank and the singular values.
   Three Lstsq(Operand a, Operand b, std::optional<double> rcond = {}) {
@@ -171,9 +185,13 @@ class Operations {
   }
   // The eigenvalues, then the eigenvectors.
   Two Eigh(Operand a, Uplo uplo) { return Both("eigh", {a}, {{"lower", IsLower(uplo)}}); }
-  Value Eigvalsh(Operand a, Uplo uplo) { return One("eigh", {a}, {{"lower", IsLower(uplo)}, {"vectors", false}}); }
+  Value Eigvalsh(Operand a, Uplo uplo) {
+    return One("eigh", {a}, {{"lower", IsLower(uplo)}, {"vectors", false}});
+  }
   // u, s and vh.
-  Three Svd(Operand a, bool full_matrices = false) { return AllThree("svd", {a}, {{"full_matrices", full_matrices}}); }
+  Three Svd(Operand a, bool full_matrices = false) {
+    return AllThree("svd", {a}, {{"full_matrices", full_matrices}});
+  }
   Value Svdvals(Operand a) { return One("svd", {a}, {{"vectors", false}}); }
   Value Matmul(Operand a, Operand b, MatmulOptions options = {}) {
     return One("matmul", {a, b}, {{"trans_a", options.trans_a}, {"trans_b", options.trans_b}});
@@ -184,16 +202,30 @@ class Operations {
   }
 
   // --- Along an axis.
-  Value Sum(Operand x, int64_t axis = -1, bool keepdims = false) { return Reduce("sum", x, axis, keepdims); }
-  Value Mean(Operand x, int64_t axis = -1, bool keepdims = false) { return Reduce("mean", x, axis, keepdims); }
-  Value Logsumexp(Operand x, int64_t axis = -1, bool keepdims = false) { return Reduce("logsumexp", x, axis, keepdims); }
-  Value Min(Operand x, int64_t axis = -1, bool keepdims = false) { return Reduce("min", x, axis, keepdims); }
-  Value Max(Operand x, int64_t axis = -1, bool keepdims = false) { return Reduce("max", x, axis, keepdims); }
+  Value Sum(Operand x, int64_t axis = -1, bool keepdims = false) {
+    return Reduce("sum", x, axis, keepdims);
+  }
+  Value Mean(Operand x, int64_t axis = -1, bool keepdims = false) {
+    return Reduce("mean", x, axis, keepdims);
+  }
+  Value Logsumexp(Operand x, int64_t axis = -1, bool keepdims = false) {
+    return Reduce("logsumexp", x, axis, keepdims);
+  }
+  Value Min(Operand x, int64_t axis = -1, bool keepdims = false) {
+    return Reduce("min", x, axis, keepdims);
+  }
+  Value Max(Operand x, int64_t axis = -1, bool keepdims = false) {
+    return Reduce("max", x, axis, keepdims);
+  }
   // The indices, then the values.
-  Two TopK(Operand x, int64_t k, int64_t axis = -1, bool largest = true) { return Both("top_k", {x}, {{"k", k}, {"axis", axis}, {"largest", largest}}); }
+  Two TopK(Operand x, int64_t k, int64_t axis = -1, bool largest = true) {
+    return Both("top_k", {x}, {{"k", k}, {"axis", axis}, {"largest", largest}});
+  }
 
   // --- Rows against rows.
-  Value Cdist(Operand a, Operand b, std::string metric = "l2") { return One("cdist", {a, b}, {{"metric", metric}}); }
+  Value Cdist(Operand a, Operand b, std::string metric = "l2") {
+    return One("cdist", {a, b}, {{"metric", metric}});
+  }
   // The indices, then the scores.
   Two Nearest(Operand queries, Operand points, const NearestOptions& options = {}) {
     std::vector<Operand> inputs = {queries, points};
@@ -214,7 +246,8 @@ class Operations {
     return {outputs[0], outputs[1]};
   }
   Three AllThree(const char* op, std::vector<Operand> inputs, Attributes attributes) {
-    const auto outputs = static_cast<Home*>(this)->Call(op, std::move(inputs), std::move(attributes), 3);
+    const auto outputs =
+        static_cast<Home*>(this)->Call(op, std::move(inputs), std::move(attributes), 3);
     return {outputs[0], outputs[1], outputs[2]};
   }
 
