@@ -37,8 +37,9 @@ set_source_files_properties(ascend/model_test.cc PROPERTIES
 
 linalgd_test(ops_test
   ops/arg_extreme_test.cc ops/backend.cc ops/bits_test.cc ops/cast_test.cc ops/catalog_test.cc
-  ops/elements_test.cc ops/elementwise_test.cc ops/matrix_test.cc ops/movement_test.cc
-  ops/nearest_test.cc ops/reference_test.cc ops/solve_test.cc ops/sweep_test.cc)
+  ops/elementary_test.cc ops/elements_test.cc ops/elementwise_test.cc ops/matrix_test.cc
+  ops/movement_test.cc ops/nearest_test.cc ops/reference_test.cc ops/solve_test.cc
+  ops/stacks_test.cc ops/sweep_test.cc)
 target_link_libraries(ops_test PRIVATE linalgd_highway)
 linalgd_use_standin(ops_test)
 if(LINALGD_SANITIZE MATCHES "address")

@@ -57,6 +57,7 @@ class ReferenceTest : public OpTest {
     return {Hostile(dtype, Below(2) == 0 ? Shape{n, n} : Shape{n * (n + 1) / 2}),
             Hostile(dtype, {n, 1 + Below(3)})};
   }
+  int64_t Side() { return 1 + Below(Below(12) == 0 ? 45 : 6); }
   bool Coin() { return Below(2) == 0; }
 };
 ON_EVERY_BACKEND(ReferenceTest);
@@ -94,10 +95,58 @@ TEST_P(ReferenceTest, NoProductOrSumTripsIt) {
     return std::pair(Attributes{},
                      Tensors{Hostile(dtype, {1 + Below(4), k}), Hostile(dtype, {k, 1 + Below(4)})});
   });
-  ExpectNoFalseAlarm("sum", [&](DType dtype) {
-    return std::pair(Attributes{{"axis", Below(2)}},
-                     Tensors{Hostile(dtype, {1 + Below(3), Below(Below(8) == 0 ? 3000 : 40)})});
+  for (const char* op : {"sum", "mean", "logsumexp"}) {
+    ExpectNoFalseAlarm(op, [&](DType dtype) {
+      return std::pair(Attributes{{"axis", Below(2)}},
+                       Tensors{Hostile(dtype, {1 + Below(3), Below(Below(8) == 0 ? 3000 : 40)})});
+    });
+  }
+}
+
+TEST_P(ReferenceTest, NoEliminationTripsIt) {
+  for (const std::string op : {"solve", "inv", "slogdet", "lu_factor", "lu_solve"}) {
+    ExpectNoFalseAlarm(op, [&](DType dtype) {
+      const int64_t n = Side();
+      Tensors inputs = {Hostile(dtype, {n, op == "lu_factor" ? Side() : n})};
+      if (op == "lu_solve")
+        inputs.push_back(FromBits(kInt32, {n}, [&](int64_t) { return Below(n); }));
+      if (op.ends_with("solve")) inputs.push_back(Hostile(dtype, {n, 1 + Below(2)}));
+      return std::pair(op == "lu_solve" ? Attributes{{"trans", Coin()}} : Attributes{}, inputs);
+    });
+  }
+}
+
+TEST_P(ReferenceTest, NoOrthogonalFactorTripsIt) {
+  const auto any = [&](DType dtype) { return Tensors{Hostile(dtype, {Side(), Side()})}; };
+  ExpectNoFalseAlarm("qr", [&](DType dtype) {
+    return std::pair(Attributes{{"mode", std::array{"reduced", "complete", "r"}[Below(3)]}},
+                     any(dtype));
   });
+  ExpectNoFalseAlarm("svd", [&](DType dtype) {
+    return std::pair(Attributes{{"vectors", Coin()}, {"full_matrices", Coin()}}, any(dtype));
+  });
+  ExpectNoFalseAlarm("eigh", [&](DType dtype) {
+    return std::pair(Attributes{{"lower", Coin()}, {"vectors", Coin()}},
+                     Tensors{Hostile(dtype, Shape(2, Side()))});
+  });
+  ExpectNoFalseAlarm("lstsq", [&](DType dtype) {
+    Tensors inputs = any(dtype);
+    inputs.push_back(Hostile(dtype, {inputs[0].spec.shape[0], Below(3)}));
+    return std::pair(Coin() ? Attributes{} : Attributes{{"rcond", 0.3 * Below(2)}}, inputs);
+  });
+}
+
+TEST_P(ReferenceTest, NoChangeOfAFactorTripsIt) {
+  for (const int64_t added : {0, 1}) {
+    ExpectNoFalseAlarm(added == 0 ? "cholesky_update" : "cholesky_append", [&](DType dtype) {
+      const int64_t n = Side();
+      Attributes attributes = {{"lower", Coin()}};
+      if (added == 0) attributes["downdate"] = Coin();
+      return std::pair(attributes,
+                       Tensors{Hostile(dtype, Coin() ? Shape{n, n} : Shape{n * (n + 1) / 2}),
+                               Hostile(dtype, {n + added})});
+    });
+  }
 }
 
 TEST_P(ReferenceTest, NoSearchTripsIt) {
@@ -109,18 +158,43 @@ TEST_P(ReferenceTest, NoSearchTripsIt) {
     return std::pair(attributes,
                      Tensors{Hostile(dtype, {1 + Below(7), d}), Hostile(dtype, {p, d})});
   });
+  ExpectNoFalseAlarm("cdist", [&](DType dtype) {
+    const int64_t d = Below(Coin() ? 3 : 70);
+    return std::pair(Attributes{{"metric", std::array{"l2", "inner_product", "cosine"}[Below(3)]}},
+                     Tensors{Hostile(dtype, {Side(), d}), Hostile(dtype, {Side(), d})});
+  });
 }
 
 // A NaN excuses what is computed from it, but must not excuse itself.
 TEST_P(ReferenceTest, OneWrongElementOrNanOfAnOrdinaryResultFails) {
-  for (const char* op : {"solve_triangular", "cho_solve", "cholesky", "matmul", "sum", "nearest"}) {
+  for (const std::string op : {"solve_triangular",
+                               "cho_solve",
+                               "cholesky",
+                               "matmul",
+                               "sum",
+                               "nearest",
+                               "mean",
+                               "logsumexp",
+                               "cdist",
+                               "solve",
+                               "inv",
+                               "slogdet",
+                               "lu_factor",
+                               "lu_solve",
+                               "qr",
+                               "eigh",
+                               "svd",
+                               "lstsq",
+                               "cholesky_update",
+                               "cholesky_append"}) {
     for (const TestCase& test : FindOp(op)->reference.cases(kFloat32, /*thorough=*/false)) {
       if (test.fault_index || test.inputs[0].spec.elements() > 1400) continue;
       if (!Serves(op, test.attributes, test.inputs)) continue;
       const Tensors outputs = Run(op, test.attributes, test.inputs);
       SCOPED_TRACE(absl::StrCat(op, " ", ToString(test.inputs.back().spec)));
-      const Tensor& result = outputs.back();
+      const Tensor& result = outputs[op == "nearest" || op == "slogdet" ? 1 : 0];
       const int64_t position = Below(result.spec.elements());
+      if (!std::isfinite(At(result, position))) continue;
       for (const double wrong : {static_cast<double>(At(result, position)) + 0.125, 0.0 + NAN}) {
         Set(result, position, wrong);
         EXPECT_EQ(Judged(op, test.attributes, test.inputs, outputs), Verdict::kFail) << position;
