@@ -231,7 +231,7 @@ template <typename T>
 void Solve(std::span<const TriangleLayout> phases, Problems problems, const Executor& executor) {
   const int64_t n = phases[0].n();
   const int64_t k = RightHandSides(problems[0].cores->outputs[0]);
-  if (k >= kLanes<T> || std::ssize(problems) < k) {
+  if (k >= kLanes<T> || std::ssize(problems) <= k) {
     for (const Problem& problem : problems) SolveColumns<T>(phases, problem, k, executor);
     return;
   }
