@@ -8,7 +8,7 @@ from bench import native
 from bench.results import mean_case
 from bench.solve_contest import Contest, run_contests
 
-SIZES = [32, 64, 128, 256, 512, 1024, 2048, 4096, 8192]
+SIZES = [33, 64, 128, 256, 512, 1024, 2048, 4096, 8192]
 # Matrices that fit in the first, the second and the last cache.
 TRIAL_SIZES = [64, 256, 2048]
 LAUNCH = "our launch"

@@ -20,8 +20,8 @@
   void p##gelsd_(const int*, const int*, const int*, T*, const int*, T*, const int*, T*, const T*, \
                  int*, T*, const int*, int*, int*);
 extern "C" {
-LINALGD_DECLARE(s, float)   // NOLINT(bugprone-macro-parentheses)
-LINALGD_DECLARE(d, double)  // NOLINT(bugprone-macro-parentheses)
+LINALGD_DECLARE(s, float)
+LINALGD_DECLARE(d, double)
 }
 
 namespace linalgd::cpu {
