@@ -13,19 +13,9 @@
 #include <vector>
 
 #include "core/job.h"
-#include "core/status.h"
-#include "server/engine/budget.h"
+#include "server/engine/store/resident.h"
 
 namespace linalgd {
-
-struct Resident {
-  std::string id;
-  Tensor tensor;
-};
-
-// While a pin lives its tensor is not evicted. If it is deleted, the pin keeps the bytes, which
-// count against the store until then.
-using Pin = std::shared_ptr<const Resident>;
 
 struct StoreStats {
   int64_t bytes = 0;
@@ -37,28 +27,42 @@ struct StoreStats {
 
 class Store {
  public:
+  // What an append counts for, beside its block.
+  static constexpr int64_t kAppendBytes = 1024;
+
   // `on_removal` gets the id of each tensor evicted or deleted, with no lock held.
   Store(int64_t capacity, std::function<void(const std::string&)> on_removal);
 
-  // What a tensor counts for. A small one's entry counts too. A large one's is too little to
-  // matter, and leaving it out lets round sizes fill a round capacity.
-  static int64_t Charge(const TensorSpec& spec) {
+  // What a block of this size counts for. A small one's entry counts too. A large one's is too
+  // little to matter, and leaving it out lets round sizes fill a round capacity.
+  static int64_t Charge(int64_t bytes) {
     constexpr int64_t kEntryBytes = 768;
     constexpr int64_t kLargeBytes = 64 << 10;
-    const int64_t bytes = spec.bytes();
     return bytes >= kLargeBytes ? bytes : std::min(bytes + kEntryBytes, kLargeBytes);
   }
 
-  // Null if absent. Each marks the tensor as just used.
+  // Null if absent. Each marks the tensor as just used, and Find counts as a hit or a miss.
   Pin Find(const ResidentId& id);
   Pin Find(const PreloadedName& name);
+  Pin Peek(const std::string& id);
   bool Contains(const std::string& id) const;
 
   // Adds all or none, evicting the least recently used. QUEUE_FULL if pins leave no room for now.
+  // An append in a new block takes its parent's older versions along, so their block can go.
   absl::Status Keep(std::span<const Resident> tensors);
-  // Adds a tensor that never leaves. TOO_LARGE if there is no room.
-  absl::Status Preload(const std::string& name, Resident resident);
+  // A block that counts against the store before it is filled. It fails as Keep does.
+  absl::StatusOr<std::shared_ptr<Block>> NewBlock(int64_t capacity, int64_t used);
   absl::Status Delete(const std::string& id);
+
+  // Adds a tensor that stays while it has a name, which it takes from any other. TOO_LARGE if there
+  // is no room, and then nothing changes.
+  absl::Status Preload(const std::string& name, Resident resident);
+  void RemoveName(const std::string& name);
+
+  // Notes whether a tensor, if it is here, is known to be in the data folder.
+  void SetDurable(const std::string& id, bool durable);
+  bool IsDurable(const std::string& id) const;
+  std::vector<std::string> DurableIds() const;
 
   // The capacity that `pins` and the preloaded tensors leave for others.
   int64_t RoomBeside(std::span<const Pin> pins) const;
@@ -69,31 +73,46 @@ class Store {
 
  private:
   struct Charged : Resident {
-    Lease lease;
+    Lease lease;  // An append's.
   };
   struct Entry {
     std::shared_ptr<Charged> resident;
-    std::vector<std::string> names;             // Preloaded entries have some,
-    std::list<const Charged*>::iterator place;  // and the others a place in `by_age_`.
+    std::vector<std::string> names;     // Preloaded entries have some,
+    std::list<Entry*>::iterator place;  // and the others a place in `by_age_`.
+    Entry* next = this;                 // A ring of the entries that share a block.
+    Entry* previous = this;
+    bool durable = false;
   };
-  using Removed = std::vector<std::shared_ptr<Charged>>;
+  // What is let go of after the unlock, since freeing gigabytes is slow.
+  struct Dropped {
+    std::vector<Pin> removed;
+    std::vector<Pin> moved;
+  };
 
   Pin Use(const std::string& id);
-  bool MakeRoom(int64_t bytes, Removed& removed);
-  Entry& Add(const Resident& resident);
-  std::shared_ptr<Charged> Remove(const std::string& id);
+  Pin Count(Pin pin);
+  bool MakeRoom(int64_t bytes, Dropped& dropped);
+  Entry& Add(const Resident& resident, Dropped& dropped);
+  void JoinParent(Entry& child, Dropped& dropped);
+  std::shared_ptr<Charged> Remove(Entry& entry);
+  void AddName(const std::string& name, Entry& entry);
+  Entry* TakeName(const std::string& name);
+  void Announce(const Dropped& dropped) const;
 
   const std::shared_ptr<Budget> budget_;
   const std::function<void(const std::string&)> on_removal_;
   mutable std::mutex mutex_;
   std::map<std::string, Entry> entries_;
-  std::map<std::string, std::string> ids_by_name_;
-  std::list<const Charged*> by_age_;  // Least recently used first.
+  std::map<std::string, Entry*> by_name_;
+  std::list<Entry*> by_age_;  // Least recently used first.
   int64_t preloaded_bytes_ = 0;
   StoreStats counts_;
 };
 
 // TENSOR_MISSING for ids or preloaded names, of which there is at least one.
-absl::Status Missing(std::vector<std::string> names);
+absl::Status Missing(std::vector<std::string> names, bool first_is_preloaded = false);
+
+// An id is a capability, so text that may be logged shows only its start.
+std::string QuotedId(const std::string& id);
 
 }  // namespace linalgd

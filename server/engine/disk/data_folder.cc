@@ -1,0 +1,115 @@
+#include "server/engine/disk/data_folder.h"
+
+#include <fcntl.h>
+
+#include <algorithm>
+
+#include "core/tensor_id.h"
+
+namespace linalgd {
+namespace {
+
+// To a reader, a file that is absent or that the disk cannot read is lost data.
+absl::Status AsLoss(const absl::Status& status) {
+  if (absl::IsNotFound(status)) return Fail(Reason::kTensorCorrupt, "one of its files is missing");
+  return absl::IsInternal(status) ? Fail(Reason::kTensorCorrupt, status.message()) : status;
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<std::string>> DataFolder::IdsIn(const Path& folder) {
+  LINALGD_ASSIGN_OR_RETURN(std::vector<std::string> ids, NamesIn(folder));
+  for (std::string& name : ids) {
+    if (name.ends_with(".safetensors")) name.erase(name.rfind('.'));
+    std::ranges::replace(name, '-', ':');
+  }
+  std::erase_if(ids, std::not_fn(IsTensorId));
+  return ids;
+}
+
+absl::Status DataFolder::CheckFormat() const {
+  const absl::StatusOr<File> file = File::Open(format_file(), O_RDONLY);
+  if (absl::IsNotFound(file.status()))
+    return Fail(Reason::kNoDataDir, "the data folder has no file FORMAT; check --data-dir");
+  LINALGD_RETURN_IF_ERROR(file.status());
+  std::string text(2 * kFormat.size(), '\0');
+  LINALGD_ASSIGN_OR_RETURN(const int64_t size, file->Read(0, text.data(), std::ssize(text)));
+  text.resize(size);
+  if (text == kFormat) return absl::OkStatus();
+  return Fail(Reason::kNoDataDir, "the data folder's FORMAT is ", Quoted(text), "; expected ",
+              Quoted(kFormat), ". If a newer linalgd wrote it, upgrade this one");
+}
+
+absl::StatusOr<bool> DataFolder::Has(const std::string& id) const {
+  return IsTensorId(id) ? Exists(tensors() / FileName(id)) : false;
+}
+
+absl::StatusOr<std::pair<File, Piece>> DataFolder::OpenPiece(const std::string& id) const {
+  absl::StatusOr<File> file = File::Open(PieceFile(id), O_RDONLY);
+  LINALGD_RETURN_IF_ERROR(AsLoss(file.status()));
+  absl::StatusOr<Piece> piece = ReadHeader(*file);
+  LINALGD_RETURN_IF_ERROR(AsLoss(piece.status()));
+  if (piece->id != id) return Fail(Reason::kTensorCorrupt, "a file holds another tensor");
+  return std::pair(*std::move(file), *std::move(piece));
+}
+
+absl::StatusOr<Piece> DataFolder::FindPiece(const std::string& id) const {
+  LINALGD_ASSIGN_OR_RETURN(auto opened, OpenPiece(id));
+  return std::move(opened.second);
+}
+
+absl::StatusOr<std::vector<Piece>> DataFolder::Trace(
+    const std::string& id, absl::FunctionRef<bool(const Piece&)> suffices) const {
+  LINALGD_ASSIGN_OR_RETURN(Piece own, FindPiece(id));
+  std::vector<Piece> chain = {std::move(own)};
+  while (!chain.back().parent.empty() && !suffices(chain.back())) {
+    TensorSpec expected = chain.back().spec;
+    expected.shape[0] = chain.back().parent_rows;
+    LINALGD_ASSIGN_OR_RETURN(Piece parent, FindPiece(chain.back().parent));
+    if (parent.spec != expected) return Fail(Reason::kTensorCorrupt, "its files do not fit together");
+    chain.push_back(std::move(parent));
+  }
+  return chain;
+}
+
+absl::Status DataFolder::Read(std::span<const Piece> pieces,
+                              absl::FunctionRef<std::byte*(int64_t)> place,
+                              absl::FunctionRef<absl::Status(int64_t, int64_t)> accept) const {
+  for (const Piece& traced : pieces) {
+    LINALGD_ASSIGN_OR_RETURN(const auto opened, OpenPiece(traced.id));
+    const auto& [file, piece] = opened;
+    // A writer that heals a piece makes it whole, so it may now start earlier.
+    const int64_t end = traced.spec.bytes();
+    if (piece.spec != traced.spec || piece.first_byte() > traced.first_byte())
+      return Fail(Reason::kTensorCorrupt, "a file changed while it was read");
+    for (int64_t at = traced.first_byte(); at < end; at += kRunBytes) {
+      const int64_t size = std::min(kRunBytes, end - at);
+      const auto count = file.Read(piece.header_bytes + at - piece.first_byte(), place(at), size);
+      LINALGD_RETURN_IF_ERROR(AsLoss(count.status()));
+      if (*count < size) return Fail(Reason::kTensorCorrupt, "a file is cut short");
+      LINALGD_RETURN_IF_ERROR(accept(at, size));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<ResidentPage> DataFolder::List(const std::string& after, int count) const {
+  LINALGD_RETURN_IF_ERROR(CheckFormat());
+  LINALGD_ASSIGN_OR_RETURN(std::vector<std::string> ids, IdsIn(tensors()));
+  std::erase_if(ids, [&](const std::string& id) { return id <= after; });
+  std::ranges::sort(ids);
+  ResidentPage page;
+  if (std::ssize(ids) > count) {
+    ids.resize(count);
+    page.next_page_token = ids.back();
+  }
+  for (const std::string& id : ids) {
+    const absl::StatusOr<Piece> piece = FindPiece(id);
+    if (!piece.ok() && !absl::IsDataLoss(piece.status())) return piece.status();
+    if (!piece.ok() && !Has(id).value_or(true)) continue;  // It has just been deleted.
+    page.tensors.push_back({id, piece.ok() ? piece->spec : TensorSpec{DType::kUint8, {0}}, {}, true});
+  }
+  return page;
+}
+
+}  // namespace linalgd

@@ -1,0 +1,60 @@
+// The layout of --data-dir, and the reading of it. Readers take no lock: a file appears whole or
+// not at all, and a piece stays while any tensor needs it. Immutable, and every call may block.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "core/job.h"
+#include "server/engine/disk/piece.h"
+
+namespace linalgd {
+
+class DataFolder {
+ public:
+  static constexpr std::string_view kFormat = "linalgd data 1\n";
+
+  explicit DataFolder(Path root) : root_(std::move(root)), tenant_(root_ / "tenants" / "default") {}
+
+  const Path& root() const { return root_; }
+  const Path& tenant() const { return tenant_; }
+  Path format_file() const { return root_ / "FORMAT"; }
+  Path pieces() const { return tenant_ / "pieces"; }
+  // An empty file here is what makes a tensor durable.
+  Path tensors() const { return tenant_ / "tensors"; }
+  // A folder for each piece that others continue, with an empty file for each of those.
+  Path children() const { return tenant_ / "children"; }
+  Path PieceFile(const std::string& id) const { return pieces() / (FileName(id) + ".safetensors"); }
+
+  // `id` has passed IsTensorId.
+  static std::string FileName(std::string id) { return id.replace(id.find(':'), 1, "-"); }
+  // The ids that the files in one of those folders are named for.
+  static absl::StatusOr<std::vector<std::string>> IdsIn(const Path& folder);
+
+  // NO_DATA_DIR unless the folder has our format.
+  absl::Status CheckFormat() const;
+  absl::StatusOr<bool> Has(const std::string& id) const;
+  // TENSOR_CORRUPT if it is absent too.
+  absl::StatusOr<Piece> FindPiece(const std::string& id) const;
+
+  // The pieces of a tensor, from its own back to a whole one, or to one whose parent `suffices`.
+  absl::StatusOr<std::vector<Piece>> Trace(
+      const std::string& id, absl::FunctionRef<bool(const Piece& child)> suffices) const;
+  // Reads those pieces in short runs. `place` says where the run at an offset of the whole tensor
+  // goes, and `accept` then hears its offset and size, and may fail.
+  absl::Status Read(std::span<const Piece> pieces, absl::FunctionRef<std::byte*(int64_t)> place,
+                    absl::FunctionRef<absl::Status(int64_t, int64_t)> accept) const;
+  static constexpr int64_t kRunBytes = 1 << 20;
+
+  // Up to `count` tensors whose ids sort after `after`. A damaged one is listed as uint8[0].
+  absl::StatusOr<ResidentPage> List(const std::string& after, int count) const;
+
+ private:
+  absl::StatusOr<std::pair<File, Piece>> OpenPiece(const std::string& id) const;
+
+  const Path root_;
+  const Path tenant_;
+};
+
+}  // namespace linalgd

@@ -1,0 +1,63 @@
+// Changes a data folder. Only one writer of all the replicas' holds its lock at a time. Each change
+// is ordered so that a crash at any point leaves only litter, which the next writer sweeps up.
+// One thread uses it, and every call may block.
+#pragma once
+
+#include <span>
+
+#include "core/cancel_token.h"
+#include "server/engine/disk/data_folder.h"
+#include "server/engine/store/resident.h"
+
+namespace linalgd {
+
+// What writers tell each other, in the file that they lock. It can be worked out again.
+struct FolderState {
+  // With no such file, or a damaged one, it is `busy`.
+  static FolderState Read(const DataFolder& folder);
+
+  int64_t bytes = 0;
+  int64_t last_deletion = 0;  // It changes whenever a tensor may have gone.
+  bool busy = true;           // If nobody holds the lock, a writer has died.
+};
+
+class FolderWriter {
+ public:
+  // Makes the folder if need be, and sweeps it.
+  static absl::Status Prepare(const DataFolder& folder);
+  // Makes all of them durable, or none that was not. Parents come before their children.
+  static absl::Status Write(const DataFolder& folder, int64_t capacity,
+                            std::span<const Resident> tensors, const CancelToken& cancel_token);
+  // False if it was not durable.
+  static absl::StatusOr<bool> Delete(const DataFolder& folder, const std::string& id);
+
+ private:
+  FolderWriter(const DataFolder& folder, File state_file, const CancelToken* cancel_token)
+      : folder_(folder), state_file_(std::move(state_file)), cancel_token_(cancel_token) {}
+
+  // QUEUE_FULL if another writer keeps the lock for long.
+  static absl::StatusOr<FolderWriter> Lock(const DataFolder& folder, const CancelToken* cancel_token);
+  absl::Status Change(absl::FunctionRef<absl::Status()> change);
+  absl::Status SaveState() const;
+  void NoteDeletion();
+
+  absl::Status Replace(const Path& path, std::string_view header, std::string_view data);
+  absl::StatusOr<bool> IsIntact(const Resident& resident) const;
+  Piece PieceFor(const Resident& resident, bool may_continue) const;
+  absl::Status WritePiece(const Resident& resident, int64_t capacity);
+  absl::Status Link(const Piece& child) const;
+  absl::Status Unmark(const std::string& id);
+  absl::StatusOr<bool> IsNeeded(const std::string& id) const;
+  absl::Status Release(std::string id);
+  absl::Status Sweep();
+  int64_t ChargeOf(const std::string& id) const;
+  absl::Status CheckWanted() const;
+
+  const DataFolder& folder_;
+  File state_file_;
+  const CancelToken* const cancel_token_;
+  FolderState state_;
+  bool untidy_ = false;  // There may be litter.
+};
+
+}  // namespace linalgd
