@@ -1,8 +1,8 @@
 add_library(linalgd_core STATIC
   bytes.cc dtype.cc elements.cc error.cc float_format.cc job.cc npy.cc server_info.cc status.cc strided.cc tensor.cc
-  timer.cc)
+  tensor_id.cc timer.cc)
 target_link_libraries(linalgd_core PUBLIC absl::cord absl::status absl::statusor absl::strings absl::time
-  Threads::Threads)
+  Threads::Threads PRIVATE OpenSSL::Crypto)
 linalgd_precompile(linalgd_core base)
 
 # The SDK's header uses these. They name no Abseil type and include each other as siblings, so

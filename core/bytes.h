@@ -27,6 +27,8 @@ class Bytes {
   // Names memory that the caller keeps alive and that nobody will write through this object.
   static Bytes Borrow(const void* data, int64_t size);
 
+  Bytes First(int64_t size) const { return {data_, size}; }
+
   std::byte* data() const { return data_.get(); }
   int64_t size() const { return size_; }
   std::string_view chars() const {

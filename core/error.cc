@@ -36,8 +36,11 @@ constexpr auto kReasonRows = std::to_array<ReasonRow>({
     {"INTERNAL", kInternal},
     {"UNREACHABLE", kUnavailable},
     {"NOT_CONVERGED", kInvalidArgument},
+    {"DISK_FULL", kResourceExhausted},
+    {"NO_DATA_DIR", kFailedPrecondition},
+    {"TENSOR_CORRUPT", kDataLoss},
 });
-static_assert(kReasonRows.size() == static_cast<size_t>(Reason::kNotConverged) + 1);
+static_assert(kReasonRows.size() == static_cast<size_t>(Reason::kTensorCorrupt) + 1);
 
 }  // namespace
 
@@ -69,6 +72,10 @@ const char* Name(Code code) {
       return "PERMISSION_DENIED";
     case kResourceExhausted:
       return "RESOURCE_EXHAUSTED";
+    case kFailedPrecondition:
+      return "FAILED_PRECONDITION";
+    case kDataLoss:
+      return "DATA_LOSS";
     case kUnimplemented:
       return "UNIMPLEMENTED";
     case kInternal:

@@ -21,9 +21,11 @@ enum class Code : uint8_t {
   kNotFound = 5,
   kPermissionDenied = 7,
   kResourceExhausted = 8,
+  kFailedPrecondition = 9,
   kUnimplemented = 12,
   kInternal = 13,
   kUnavailable = 14,
+  kDataLoss = 15,
   kUnauthenticated = 16,
 };
 
@@ -50,6 +52,9 @@ enum class Reason : uint8_t {
   kInternal,
   kUnreachable,  // Made by clients only: no server could be reached.
   kNotConverged,
+  kDiskFull,
+  kNoDataDir,
+  kTensorCorrupt,
 };
 
 std::vector<Reason> ServerReasons();

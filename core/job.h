@@ -60,6 +60,7 @@ struct Job {
   std::vector<std::string> keeps;
   Encoding encoding = Encoding::kRaw;
   Clock::time_point deadline = Clock::time_point::max();
+  std::vector<std::string> durable;  // Those of `keeps` to write to disk.
 };
 
 // Saturates, so that a huge or infinite timeout means no deadline.
@@ -69,6 +70,7 @@ struct ResidentInfo {
   std::string id;
   TensorSpec spec;
   std::vector<std::string> preloaded_names;
+  bool durable = false;
 };
 
 struct ResidentPage {
@@ -90,6 +92,7 @@ struct Result {
   std::vector<Tensor> tensors;     // One for each of Job::returns.
   std::vector<ResidentInfo> kept;  // One for each of Job::keeps.
   Report report;
+  std::vector<ResidentInfo> preloaded;  // What each of the job's preloaded names stood for.
 };
 
 }  // namespace linalgd

@@ -34,7 +34,7 @@ target_link_libraries(linalgd_cpu
 # These have plain loops where Highway 1.0 lacks an operation.
 set_source_files_properties(cpu/cast/widening.cc cpu/elementwise/loops.cc cpu/movement/shuffles.cc
   cpu/factor/cholesky_changes.cc cpu/product/matmul.cc cpu/reduce/sum.cc cpu/search/cdist.cc
-  PROPERTIES COMPILE_OPTIONS -ftree-vectorize)
+  cpu/search/nearest_scan.cc PROPERTIES COMPILE_OPTIONS -ftree-vectorize)
 # Kernels read floats as integers of the same width.
 target_compile_options(linalgd_cpu PRIVATE -fno-strict-aliasing)
 linalgd_precompile(linalgd_cpu base)

@@ -46,7 +46,8 @@ inline std::vector<TensorSpec> SpecsOf(std::span<const View> views) {
   return specs;
 }
 
-// One job's part of a launch. Its outputs overlap nothing.
+// One job's part of a launch. Its outputs overlap nothing, except that in host memory an append
+// (Op::appends) may start where its first input does, whose bytes it must then leave alone.
 struct LaunchItem {
   std::vector<View> inputs;
   std::vector<View> outputs;

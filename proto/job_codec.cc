@@ -62,7 +62,8 @@ void EncodeReport(const Report& report, v1::Report* message) {
 absl::StatusOr<Job> DecodeJob(v1::Job* message) {
   Job job{.returns = DecodeNames(message->returns()),
           .keeps = DecodeNames(message->keeps()),
-          .encoding = DecodeEncoding(message->encoding())};
+          .encoding = DecodeEncoding(message->encoding()),
+          .durable = DecodeNames(message->durable())};
   const double timeout = message->timeout_seconds();
   if (!(timeout >= 0)) {
     return Fail(Reason::kBadRequest, "timeout_seconds is ", timeout, "; expected 0 (none) or more");
@@ -134,6 +135,7 @@ void EncodeJob(const Job& job, ByteCursor* chunks, v1::Job* message) {
   }
   EncodeNames(job.returns, message->mutable_returns());
   EncodeNames(job.keeps, message->mutable_keeps());
+  EncodeNames(job.durable, message->mutable_durable());
   if (job.encoding == Encoding::kList) message->set_encoding(v1::ENCODING_LIST);
   if (job.deadline != Clock::time_point::max()) {
     // Never 0, which would mean no limit.
@@ -159,6 +161,9 @@ absl::StatusOr<Result> DecodeResult(v1::Result* message, ByteCursor& chunks) {
   for (const v1::ResidentTensor& kept : message->kept()) {
     LINALGD_ASSIGN_OR_RETURN(result.kept.emplace_back(), DecodeResident(kept));
   }
+  for (const v1::ResidentTensor& named : message->preloaded()) {
+    LINALGD_ASSIGN_OR_RETURN(result.preloaded.emplace_back(), DecodeResident(named));
+  }
   return result;
 }
 
@@ -167,6 +172,8 @@ void EncodeResult(const Result& result, Encoding encoding, v1::Result* message,
   for (const Tensor& tensor : result.tensors)
     EncodeTensor(tensor, encoding, chunks, message->add_tensors());
   for (const ResidentInfo& kept : result.kept) EncodeResident(kept, message->add_kept());
+  for (const ResidentInfo& named : result.preloaded)
+    EncodeResident(named, message->add_preloaded());
   EncodeReport(result.report, message->mutable_report());
 }
 

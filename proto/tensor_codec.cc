@@ -96,13 +96,15 @@ absl::StatusOr<ResidentInfo> DecodeResident(const v1::ResidentTensor& message) {
   LINALGD_ASSIGN_OR_RETURN(TensorSpec spec, DecodeSpec(message));
   return ResidentInfo{message.id(),
                       std::move(spec),
-                      {message.preloaded_names().begin(), message.preloaded_names().end()}};
+                      {message.preloaded_names().begin(), message.preloaded_names().end()},
+                      message.durable()};
 }
 
 void EncodeResident(const ResidentInfo& resident, v1::ResidentTensor* message) {
   message->set_id(resident.id);
   EncodeSpec(resident.spec, message);
   for (const std::string& name : resident.preloaded_names) message->add_preloaded_names(name);
+  message->set_durable(resident.durable);
 }
 
 absl::StatusOr<AttributeValue> DecodeAttribute(const v1::AttributeValue& message) {

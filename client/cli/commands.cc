@@ -85,6 +85,12 @@ int RunAndPrint(const JobBuilder& job, const std::vector<std::string>& names,
   return 0;
 }
 
+int RunAndPrintId(const JobBuilder& job, const Arguments& arguments, Client& client) {
+  const ResidentInfo kept = client.Run(job).kept.front();
+  std::cout << (arguments.json ? ToJson(kept) : kept.id + "\n");
+  return 0;
+}
+
 template <typename Description>
 int Print(const Description& description, const Arguments& arguments) {
   if (arguments.json) {
@@ -139,10 +145,21 @@ int RunCommand(const Arguments& arguments) {
 int PutCommand(const Arguments& arguments) {
   Client client = Connect(arguments);
   JobBuilder job;
-  job.Keep(Read(arguments.operands, arguments, client)[0]);
-  const ResidentInfo kept = client.Run(job).kept.front();
-  std::cout << (arguments.json ? ToJson(kept) : kept.id + "\n");
-  return 0;
+  job.Keep(Read(arguments.operands, arguments, client)[0], {arguments.durable});
+  return RunAndPrintId(job, arguments, client);
+}
+
+int AppendCommand(const Arguments& arguments) {
+  Client client = Connect(arguments);
+  JobBuilder describe;
+  const Handle parent = describe.Keep(RequireHandle(arguments.operands[0]));
+  const int rank = client.Run(describe).kept.front().spec.rank();
+  // One line of text is a row to a matrix, and several elements to a vector.
+  const OperationInfo op{
+      .input_ranks = {InputRank::kAny, rank == 2 ? InputRank::kMatrix : InputRank::kAny}};
+  JobBuilder job;
+  job.Append(parent, Read(arguments.operands, arguments, client, op)[1], {arguments.durable});
+  return RunAndPrintId(job, arguments, client);
 }
 
 int GetCommand(const Arguments& arguments) {
@@ -152,11 +169,14 @@ int GetCommand(const Arguments& arguments) {
   return RunAndPrint(job, arguments.operands, arguments, client);
 }
 
-int ListCommand(const Arguments& arguments) { return Print(Connect(arguments).List(), arguments); }
+int ListCommand(const Arguments& arguments) {
+  return Print(Connect(arguments).List({.durable = arguments.durable}), arguments);
+}
 
 int RemoveCommand(const Arguments& arguments) {
   Client client = Connect(arguments);
-  for (const std::string& id : arguments.operands) client.Delete(RequireHandle(id));
+  for (const std::string& id : arguments.operands)
+    client.Delete(RequireHandle(id), {.durable = arguments.durable});
   return 0;
 }
 

@@ -20,6 +20,7 @@ struct Arguments {
   InputOptions input;
   std::vector<std::string> output_files;
 
+  bool durable = false;
   bool lower = false;
   SolveOptions solve;
   ArgOptions arg;
@@ -30,6 +31,7 @@ int SolveCommand(const Arguments& arguments);
 int ArgMinCommand(const Arguments& arguments);
 int RunCommand(const Arguments& arguments);
 int PutCommand(const Arguments& arguments);
+int AppendCommand(const Arguments& arguments);
 int GetCommand(const Arguments& arguments);
 int ListCommand(const Arguments& arguments);
 int RemoveCommand(const Arguments& arguments);

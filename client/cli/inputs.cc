@@ -87,7 +87,8 @@ void FlattenVector(std::vector<Operand>& operands, size_t i, const OperationInfo
 }  // namespace
 
 std::optional<Handle> ParseHandle(const std::string& argument) {
-  if (argument.starts_with("sha256:")) return Handle::FromId(argument);
+  if (argument.starts_with("sha256:") || argument.starts_with("append:"))
+    return Handle::FromId(argument);
   if (argument.starts_with('@')) return Handle::Preloaded(argument.substr(1));
   return std::nullopt;
 }

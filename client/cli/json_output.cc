@@ -22,7 +22,8 @@ Json Describe(const ResidentInfo& tensor) {
   Json json = Describe(tensor.spec);
   json.update({{"id", tensor.id},
                {"bytes", tensor.spec.bytes()},
-               {"preloaded_names", tensor.preloaded_names}});
+               {"preloaded_names", tensor.preloaded_names},
+               {"durable", tensor.durable}});
   return json;
 }
 

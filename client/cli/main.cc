@@ -176,14 +176,27 @@ class CommandLine {
   }
 
   void AddStoreCommands() {
-    AddInputs(Add("put", "Make a tensor resident and print its id", "put A.npy", PutCommand),
-              "FILE", 1, "The tensor");
+    const auto with_durable = [&](CLI::App& command, const char* help) -> CLI::App& {
+      command.add_flag("--durable", arguments_.durable, help);
+      return command;
+    };
+    const char* const write = "Also write it to the server's data folder";
+    AddInputs(
+        with_durable(Add("put", "Make a tensor resident and print its id", "put A.npy", PutCommand),
+                     write),
+        "FILE", 1, "The tensor");
+    AddInputs(with_durable(Add("append", "Add rows to a resident tensor and print the new id",
+                               "append sha256:ID rows.csv", AppendCommand),
+                           write),
+              "INPUTS", 2, "The tensor's id or @name, and the rows");
     CLI::App& get = Add("get", "Download a resident tensor", "get sha256:ID -o A.npy", GetCommand);
     AddOperands(get, "ID", 1, "An id, or @name");
     AddOutputs(get);
-    Add("ls", "List the resident tensors: id, type and bytes", "ls", ListCommand);
-    AddOperands(Add("rm", "Delete resident tensors", "rm sha256:ID", RemoveCommand), "ID", -1,
-                "Their ids");
+    with_durable(Add("ls", "List the resident tensors: id, type and bytes", "ls", ListCommand),
+                 "List the server's data folder instead");
+    AddOperands(with_durable(Add("rm", "Delete resident tensors", "rm sha256:ID", RemoveCommand),
+                             "Also remove them from the server's data folder"),
+                "ID", -1, "Their ids");
   }
 
   void AddBench() {

@@ -97,6 +97,7 @@ void WriteText(const std::vector<ResidentInfo>& tensors, std::ostream& out) {
   for (const ResidentInfo& tensor : tensors) {
     out << tensor.id << " " << ToString(tensor.spec) << " " << tensor.spec.bytes();
     for (const std::string& name : tensor.preloaded_names) out << " @" << name;
+    if (tensor.durable) out << " durable";
     out << "\n";
   }
 }

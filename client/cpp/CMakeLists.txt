@@ -1,6 +1,6 @@
 add_library(linalgd_sdk OBJECT
-  client.cc job_builder.cc lowering.cc proxy.cc repairer.cc replica.cc replicas.cc tensor_view.cc
-  transport.cc wire_stream.cc)
+  affinity.cc client.cc growth.cc job_builder.cc link.cc lowering.cc proxy.cc repairer.cc replica.cc
+  replicas.cc tensor_view.cc transport.cc wire_stream.cc)
 target_include_directories(linalgd_sdk PUBLIC include)
 target_link_libraries(linalgd_sdk PUBLIC linalgd_core PRIVATE linalgd_codec linalgd_stubs)
 linalgd_precompile(linalgd_sdk grpc gRPC::grpc++)

@@ -83,7 +83,7 @@ struct Client::Impl {
   const ClientOptions options;
   sdk::Replicas replicas;
   sdk::Transport transport{replicas, options};
-  sdk::Repairer repairer{transport};
+  sdk::Repairer repairer{transport, options.affinity};
 };
 
 Client::Client(const std::string& addresses, ClientOptions options)
@@ -169,7 +169,15 @@ template void Client::Tpsv(Uplo, Trans, Diag, int64_t, const Handle&, double*, i
 
 Handle Client::Put(Operand tensor, const CallOptions& call) {
   JobBuilder job;
-  Handle handle = job.Keep(std::move(tensor));
+  Handle handle =
+      job.Keep(call.durable ? Borrowed(std::move(tensor)) : std::move(tensor), {call.durable});
+  Run(job, call);
+  return handle;
+}
+
+Handle Client::Append(const Handle& parent, Operand rows, const CallOptions& call) {
+  JobBuilder job;
+  Handle handle = job.Append(parent, Borrowed(std::move(rows)), {call.durable});
   Run(job, call);
   return handle;
 }
@@ -185,14 +193,14 @@ void Client::Delete(const Handle& handle, const CallOptions& call) {
   if (!facts.preloaded.empty()) {
     throw Error(Reason::kBadRequest, Quoted(facts.preloaded) + " is preloaded, so it is read-only");
   }
-  if (impl_->replicas.Delete(facts.id, impl_->Deadline(call)) || facts.source) return;
+  if (impl_->replicas.Delete(facts.id, call.durable, impl_->Deadline(call)) || facts.source) return;
   Error missing(Reason::kTensorMissing, "no replica has the tensor " + Quoted(facts.id));
   missing.missing = {facts.id};
   throw Error(missing);
 }
 
 std::vector<ResidentInfo> Client::List(const CallOptions& call) {
-  return impl_->replicas.List(impl_->Deadline(call));
+  return impl_->replicas.List(call.durable, impl_->Deadline(call));
 }
 ServerInfo Client::Info(const CallOptions& call) {
   return impl_->replicas.Info(impl_->Deadline(call));

@@ -4,12 +4,14 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "client/cpp/growth.h"
 #include "linalgd/job_builder.h"
 
 namespace linalgd::sdk {
@@ -28,6 +30,11 @@ struct HandleFacts {
   std::optional<TensorSpec> spec;
   std::optional<Operand> source;  // What restores it.
   uint64_t times_kept = 0;
+  bool durable = false;                  // Once it is on disk it needs no source.
+  std::string route;                     // Its base's, if it was computed with affinity on.
+  std::shared_ptr<const Growth> growth;  // Set for an append, whose source is then its recipe.
+  // The ids that preloaded names stood for when its source ran.
+  std::map<std::string, std::string> versions;
 };
 
 struct HandleState {

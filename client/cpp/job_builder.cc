@@ -69,8 +69,14 @@ Extremes<Symbol> JobBuilder::ArgMax(Operand x, const ArgOptions& options) {
 
 void JobBuilder::Return(Operand value) { returns_.push_back(Owned(std::move(value))); }
 
-Handle JobBuilder::Keep(Operand value) {
-  return keeps_.emplace_back(sdk::Access::NewHandle({.source = Owned(std::move(value))}));
+Handle JobBuilder::Keep(Operand value, const KeepOptions& options) {
+  return keeps_.emplace_back(
+      sdk::Access::NewHandle({.source = Owned(std::move(value)), .durable = options.durable}));
+}
+
+Handle JobBuilder::Append(Operand parent, Operand rows, const KeepOptions& options) {
+  return Keep(Call("concatenate", {std::move(parent), std::move(rows)}, {{"append", true}}).front(),
+              options);
 }
 
 }  // namespace linalgd

@@ -1,5 +1,6 @@
 #include "client/cpp/lowering.h"
 
+#include <cmath>
 #include <map>
 #include <utility>
 
@@ -34,10 +35,10 @@ class Lowering {
     for (const auto& step : request.steps) Outputs(*step);
     for (const Operand& value : request.returns) out_.job.returns.push_back(NameOf(value));
     // The request's own keeps come first, in its order.
-    for (const Handle& keep : request.keeps) Keep(keep, NameOf(keep));
+    for (const Handle& keep : request.keeps) Keep(keep, NameOf(keep), /*own=*/true);
     for (const Handle& keep : request.keeps) restored_.erase(Access::State(keep));
     for (const auto& [state, handle] : restored_) {
-      if (keep_restored || !restore_.contains(state)) Keep(handle, NameOf(handle));
+      if (keep_restored || !restore_.contains(state)) Keep(handle, NameOf(handle), /*own=*/false);
     }
     out_.caller_steps.resize(out_.job.steps.size());
     for (int i = 0; const auto& step : request.steps)
@@ -65,19 +66,23 @@ class Lowering {
     const HandleRef& state = Access::State(handle);
     const HandleFacts facts = state->Read();
     // A recipe must give the same tensor again, even if a name has come to mean another.
-    if (in_recipe_ && !facts.preloaded.empty() && !facts.id.empty())
-      return AddInput(ResidentId{facts.id});
+    if (recipe_ != nullptr && !facts.preloaded.empty()) {
+      const auto version = recipe_->versions.find(facts.preloaded);
+      if (version != recipe_->versions.end()) return AddInput(ResidentId{version->second});
+      if (!facts.id.empty()) return AddInput(ResidentId{facts.id});
+    }
     if (const auto known = handles_.find(state); known != handles_.end()) return known->second;
     std::string name;
     if (facts.source && (facts.id.empty() || restore_.contains(state))) {
       sources_.push_back(*facts.source);
-      const bool outer = std::exchange(in_recipe_, in_recipe_ || !facts.id.empty());
+      const HandleFacts* const outer = std::exchange(recipe_, facts.id.empty() ? recipe_ : &facts);
       name = NameOf(*facts.source);
-      in_recipe_ = outer;
+      recipe_ = outer;
       restored_.emplace(state, handle);
     } else if (!facts.preloaded.empty()) {
       name = AddInput(PreloadedName{facts.preloaded});
-      // Keeping it tells us its id.
+      out_.by_name.push_back(state);
+      // Keeping it tells us its id, which an old server's result does not.
       if (makes_recipes_ && facts.id.empty()) restored_.emplace(state, handle);
     } else {
       name = AddInput(ResidentId{facts.id});
@@ -102,9 +107,44 @@ class Lowering {
     return out_.job.inputs.back().name;
   }
 
-  void Keep(const Handle& handle, const std::string& name) {
+  // Whether the source adds to a handle rows that we have, or that the job can send back.
+  bool NoteAppend(const Operand& source, const std::string& name, KeptHandle& kept) {
+    const auto* symbol = std::get_if<Symbol>(&source.value);
+    if (symbol == nullptr || symbol->step->inputs.size() != 2) return false;
+    const Node& node = *symbol->step;
+    const auto* parent = std::get_if<Handle>(&node.inputs[0].value);
+    const auto* rows = std::get_if<Tensor>(&node.inputs[1].value);
+    if (parent == nullptr) return false;
+    const HandleFacts facts = Access::State(*parent)->Read();
+    const auto has = [&](const char* flag, bool value) {
+      return node.attributes.contains(flag) && node.attributes.at(flag) == AttributeValue(value);
+    };
+    if (node.op == "concatenate" && has("append", true) && rows != nullptr) {
+      kept.rows = *rows;
+    } else if (node.op == "cholesky_append" && has("lower", false) && facts.preloaded.empty() &&
+               facts.spec && facts.spec->rank() == 1 && out_.job.steps.size() < kMaxSteps) {
+      const int64_t start = facts.spec->shape[0];
+      const auto order = static_cast<int64_t>(std::sqrt(2 * static_cast<double>(start)));
+      const std::string tail = absl::StrCat("tail", out_.job.steps.size());
+      out_.job.steps.push_back(
+          {"slice", {name}, {tail}, {{"start", start}, {"stop", start + order + 1}}});
+      kept.rows = out_.job.returns.size();
+      out_.job.returns.push_back(tail);
+    } else {
+      return false;
+    }
+    kept.parent = *parent;
+    return true;
+  }
+
+  void Keep(const Handle& handle, const std::string& name, bool own) {
     out_.job.keeps.push_back(name);
     KeptHandle& kept = out_.kept.emplace_back(KeptHandle{.handle = Access::State(handle)});
+    const HandleFacts facts = kept.handle->Read();
+    if (facts.durable) out_.job.durable.push_back(name);
+    if (facts.durable || facts.growth ||
+        (own && facts.source && NoteAppend(*facts.source, name, kept)))
+      return;
     int budget = kMaxRecipeSteps;
     SpendOnRecipe(handle, budget);
     if (budget >= 0) return;
@@ -114,7 +154,7 @@ class Lowering {
 
   std::set<HandleRef> restore_;
   const bool makes_recipes_;
-  bool in_recipe_ = false;
+  const HandleFacts* recipe_ = nullptr;  // The handle being computed again.
   std::map<HandleRef, Handle> restored_;
   std::map<HandleRef, std::string> handles_;
   std::map<const Node*, size_t> steps_;  // Their places in the job.
@@ -122,21 +162,49 @@ class Lowering {
   Lowered out_;
 };
 
+std::shared_ptr<const Growth> GrowthOf(const KeptHandle& kept, const Result& result) {
+  if (!kept.parent) return nullptr;
+  const HandleFacts parent = Access::State(*kept.parent)->Read();
+  const auto* place = std::get_if<size_t>(&kept.rows);
+  const Tensor& rows = place != nullptr ? result.tensors[*place] : std::get<Tensor>(kept.rows);
+  return std::make_shared<Growth>(
+      (parent.growth ? *parent.growth : Growth(*kept.parent)).Extended(rows));
+}
+
 }  // namespace
 
 Lowered Lower(const Request& request, const std::set<HandleRef>& restore, bool keep_restored) {
   return Lowering(request, restore, keep_restored).Take();
 }
 
-void Absorb(const Request& request, const std::vector<KeptHandle>& kept, Result& result) {
-  for (size_t i = 0; i < kept.size(); ++i) {
-    HandleState& handle = *kept[i].handle;
-    if (const std::optional<size_t> place = kept[i].fetched)
-      ReplaceSource(handle, result.tensors[*place]);
-    const std::lock_guard lock(handle.mutex);
-    handle.facts.id = result.kept[i].id;
-    handle.facts.spec = result.kept[i].spec;
-    ++handle.facts.times_kept;
+void Absorb(const Request& request, const Lowered& lowered, const std::string& route,
+            Result& result) {
+  std::map<std::string, std::string> versions;
+  for (const ResidentInfo& named : result.preloaded) {
+    for (const HandleRef& handle : lowered.by_name) {
+      const std::lock_guard lock(handle->mutex);
+      if (named.preloaded_names != std::vector{handle->facts.preloaded}) continue;
+      handle->facts.id = versions[handle->facts.preloaded] = named.id;
+      handle->facts.spec = named.spec;
+    }
+  }
+  for (size_t i = 0; i < lowered.kept.size(); ++i) {
+    const KeptHandle& kept = lowered.kept[i];
+    if (kept.fetched) ReplaceSource(*kept.handle, result.tensors[*kept.fetched]);
+    const std::shared_ptr<const Growth> growth = GrowthOf(kept, result);
+    // An append's recipe reads the base that its parent's does.
+    auto used = growth ? Access::State(*kept.parent)->Read().versions : decltype(versions)();
+    used.insert(versions.begin(), versions.end());
+    const std::lock_guard lock(kept.handle->mutex);
+    HandleFacts& facts = kept.handle->facts;
+    facts.id = result.kept[i].id;
+    facts.spec = result.kept[i].spec;
+    ++facts.times_kept;
+    if (i >= request.keeps.size()) continue;
+    if (facts.source && !std::holds_alternative<Tensor>(facts.source->value)) facts.route = route;
+    for (const auto& [name, id] : used) facts.versions[name] = id;
+    if (growth) facts.source = (facts.growth = growth)->Recipe();
+    if (facts.durable) facts.source.reset();
   }
   result.tensors.resize(request.returns.size());
   result.kept.resize(request.keeps.size());
@@ -154,6 +222,7 @@ void RenumberStep(const Lowered& lowered, Error& error) {
 void ReplaceSource(HandleState& handle, Tensor bytes) {
   const std::lock_guard lock(handle.mutex);
   handle.facts.source = Operand(std::move(bytes));
+  handle.facts.growth = nullptr;
 }
 
 }  // namespace linalgd::sdk

@@ -43,6 +43,13 @@ bool IsLocal(const std::string& address) {
   return host == "localhost" || host.ends_with(".localhost");
 }
 
+bool IsDnsName(const std::string& address) {
+  const std::string host = HostOf(address);
+  in6_addr ip{};
+  return !IsLocal(address) && inet_pton(AF_INET, host.c_str(), &ip) != 1 &&
+         inet_pton(AF_INET6, host.c_str(), &ip) != 1;
+}
+
 std::string ProxyFor(const std::string& address) {
   auto [variable, url] = FirstSet({"grpc_proxy", "https_proxy", "http_proxy"});
   if (!absl::ConsumePrefix(&url, "http://") || IsLocal(address)) return "";

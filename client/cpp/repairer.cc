@@ -15,10 +15,14 @@ struct Repairer::Call {
   Lowered attempt;
   int waits = 0;
   bool keep_restored = true;
+  std::shared_ptr<Affinity> affinity;
 };
 
 void Repairer::Run(Request request, Clock::time_point deadline, Transport::Done done) {
-  Attempt(std::make_shared<Call>(Call{std::move(request), deadline, std::move(done)}), {});
+  const auto call = std::make_shared<Call>(Call{std::move(request), deadline, std::move(done)});
+  if (std::string route = affinity_ ? RouteOf(call->request) : ""; !route.empty())
+    call->affinity = std::make_shared<Affinity>(Affinity{std::move(route)});
+  Attempt(call, {});
 }
 
 void Repairer::Attempt(const CallRef& call, Clock::duration delay) {
@@ -27,7 +31,7 @@ void Repairer::Attempt(const CallRef& call, Clock::duration delay) {
   const bool fits = job.steps.size() <= kMaxSteps && job.inputs.size() <= kMaxInputs;
   if (!fits && FetchOneRecipe(call)) return;
   job.deadline = call->deadline;
-  transport_.Send(std::move(job), delay,
+  transport_.Send(std::move(job), delay, call->affinity,
                   [this, call](Outcome outcome) { Answered(call, std::move(outcome)); });
 }
 
@@ -50,7 +54,9 @@ bool Repairer::FetchOneRecipe(const CallRef& call) {
 
 void Repairer::Answered(const CallRef& call, Outcome outcome) {
   auto* error = std::get_if<Error>(&outcome);
-  if (error == nullptr) Absorb(call->request, call->attempt.kept, std::get<Result>(outcome));
+  if (error == nullptr)
+    Absorb(call->request, call->attempt, call->affinity ? call->affinity->route : "",
+           std::get<Result>(outcome));
   if (error != nullptr) RenumberStep(call->attempt, *error);
   ReleaseClaims(*call);
   if (error != nullptr && error->reason == Reason::kTensorMissing)

@@ -17,7 +17,7 @@ namespace linalgd::sdk {
 class Repairer {
  public:
   // The transport must be closed before this is destroyed.
-  explicit Repairer(Transport& transport) : transport_(transport) {}
+  Repairer(Transport& transport, bool affinity) : transport_(transport), affinity_(affinity) {}
 
   void Run(Request request, Clock::time_point deadline, Transport::Done done);
 
@@ -32,6 +32,7 @@ class Repairer {
   void ReleaseClaims(Call& call);
 
   Transport& transport_;
+  const bool affinity_;
   std::mutex mutex_;
   std::set<std::string> claimed_ids_;
 };

@@ -87,12 +87,13 @@ ServerInfo Replicas::Info(Clock::time_point deadline) {
   return wire::DecodeServerInfo(info);
 }
 
-std::vector<ResidentInfo> Replicas::List(Clock::time_point deadline) {
+std::vector<ResidentInfo> Replicas::List(bool durable, Clock::time_point deadline) {
   std::vector<ResidentInfo> tensors;
   AskUntilAnswered(deadline, /*ask_all=*/false, [&](Replica& replica, Clock::time_point until) {
     tensors.clear();
     const auto stub = v1::Linalg::NewStub(replica.Channel());
     v1::ListTensorsRequest request;
+    request.set_durable(durable);
     do {
       v1::ListTensorsResponse response;
       grpc::Status status = stub->ListTensors(ContextFor(replica, until).get(), request, &response);
@@ -128,9 +129,10 @@ bool Replicas::IsServing(Clock::time_point deadline) {
   return reply.value() == kServing;
 }
 
-bool Replicas::Delete(const std::string& id, Clock::time_point deadline) {
+bool Replicas::Delete(const std::string& id, bool durable, Clock::time_point deadline) {
   v1::DeleteTensorRequest request;
   request.set_id(id);
+  request.set_durable(durable);
   bool deleted = false;
   AskUntilAnswered(deadline, /*ask_all=*/true, [&](Replica& replica, Clock::time_point until) {
     v1::DeleteTensorResponse response;

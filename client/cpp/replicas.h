@@ -23,10 +23,10 @@ class Replicas {
   std::deque<Replica>& all() { return replicas_; }
 
   ServerInfo Info(Clock::time_point deadline);
-  std::vector<ResidentInfo> List(Clock::time_point deadline);
+  std::vector<ResidentInfo> List(bool durable, Clock::time_point deadline);
   bool IsServing(Clock::time_point deadline);
   // False if no replica that answered had it.
-  bool Delete(const std::string& id, Clock::time_point deadline);
+  bool Delete(const std::string& id, bool durable, Clock::time_point deadline);
 
  private:
   template <typename Ask>

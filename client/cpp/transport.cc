@@ -7,7 +7,7 @@
 #include <random>
 #include <thread>
 
-#include "client/cpp/wire_stream.h"
+#include "client/cpp/link.h"
 #include "core/duration.h"
 #include "grpcpp/alarm.h"
 
@@ -19,7 +19,7 @@ using std::chrono::milliseconds;
 constexpr int kMaxJobsInFlight = 1024;
 constexpr int64_t kMaxBytesInFlight = int64_t{256} << 20;
 constexpr int kMaxDevicesLost = 2;  // The job itself may be the cause.
-// How late a deadline may be noticed, and how often an address that is down is tried.
+// How late a deadline may be noticed.
 constexpr milliseconds kTick{50};
 
 int64_t InlineBytes(const Job& job) {
@@ -46,11 +46,15 @@ Clock::duration Backoff(int attempt) {
 class Transport::Impl {
  public:
   Impl(Replicas& replicas, const ClientOptions& options) : options_(options) {
-    for (Replica& replica : replicas.all()) links_.push_back({.replica = &replica});
+    const auto open = [this](Replica& replica, const std::string& route) {
+      return std::make_unique<WireStream>(replica, queue_, options_,
+                                          std::bind_front(&Impl::Answered, this), route);
+    };
+    for (Replica& replica : replicas.all()) links_.emplace_back(replica, open);
     thread_ = std::thread([this] { Loop(); });
   }
 
-  void Send(Job job, Clock::duration delay, Done done) {
+  void Send(Job job, Clock::duration delay, std::shared_ptr<Affinity> affinity, Done done) {
     const int64_t bytes = InlineBytes(job);
     const int64_t charge = Charge(bytes);
     std::unique_lock lock(mutex_);
@@ -71,8 +75,11 @@ class Transport::Impl {
     ++jobs_;
     bytes_ += charge;
     const Clock::time_point now = Clock::now();
-    Wait(std::make_unique<PendingJob>(
-        PendingJob{std::move(job), std::move(done), bytes, now + delay}));
+    Wait(std::make_unique<PendingJob>(PendingJob{.job = std::move(job),
+                                                 .done = std::move(done),
+                                                 .bytes = bytes,
+                                                 .not_before = now + delay,
+                                                 .affinity = std::move(affinity)}));
     Dispatch(now);
   }
 
@@ -81,7 +88,7 @@ class Transport::Impl {
     if (std::exchange(closed_, true)) return;
     room_.notify_all();
     for (const Link& link : links_) {
-      for (const auto& stream : link.streams) stream->Cancel();
+      for (const auto& stream : link.streams()) stream->Cancel();
     }
     wake_.Set(&queue_, std::chrono::system_clock::now(), &woken_);
     lock.unlock();
@@ -89,12 +96,13 @@ class Transport::Impl {
   }
 
  private:
-  struct Link {
-    Replica* replica;
-    // Only the last takes new jobs; the others are finishing theirs.
-    std::vector<std::unique_ptr<WireStream>> streams;
-    Clock::time_point next_try;
-    std::optional<Error> refusal;  // Why the last stream was not accepted.
+  // A replica that a job with affinity could go to.
+  struct Candidate {
+    std::string preference;
+    std::string name;
+    Link* link;
+    WireStream* plain;  // Null while it connects.
+    bool direct;        // It is one of a name's replicas, so no proxy needs to see a route.
   };
 
   void Loop() {
@@ -122,7 +130,7 @@ class Transport::Impl {
       Dispatch(Clock::now());
       Deliver(lock);
       for (const Link& link : links_) {
-        for (const auto& stream : link.streams) stream->ReadOn();
+        for (const auto& stream : link.streams()) stream->ReadOn();
       }
     }
     lock.unlock();
@@ -130,7 +138,7 @@ class Transport::Impl {
   }
 
   bool HasStreams() const {
-    return std::ranges::any_of(links_, [](const Link& link) { return !link.streams.empty(); });
+    return std::ranges::any_of(links_, [](const Link& link) { return !link.streams().empty(); });
   }
 
   void Wait(std::unique_ptr<PendingJob> job) {
@@ -138,51 +146,81 @@ class Transport::Impl {
     waiting_.emplace(due, std::move(job));
   }
 
-  // Gives each job that is due to the ready stream with the fewest in flight, taking turns on ties.
   void Dispatch(Clock::time_point now) {
-    while (!closed_ && !waiting_.empty() && waiting_.begin()->first <= now) {
-      WireStream* best = nullptr;
-      ++turn_;
-      for (size_t i = 0; i < links_.size(); ++i) {
-        WireStream* stream = ReadyStream(links_[(turn_ + i) % links_.size()], now);
-        if (stream != nullptr && (best == nullptr || stream->load() < best->load())) best = stream;
-      }
-      if (best == nullptr) return;
-      best->Add(std::move(waiting_.extract(waiting_.begin()).mapped()));
+    if (closed_ || waiting_.empty() || waiting_.begin()->first > now) return;
+    ready_.clear();
+    ready_ends_.clear();
+    for (Link& link : links_) {
+      link.Tend(now, ready_);
+      ready_ends_.push_back(ready_.size());
+    }
+    for (auto next = waiting_.begin();
+         !ready_.empty() && next != waiting_.end() && next->first <= now;) {
+      const auto entry = next++;
+      WireStream* const stream =
+          entry->second->affinity ? Preferred(*entry->second, now) : LeastLoaded();
+      if (stream != nullptr) stream->Add(std::move(waiting_.extract(entry).mapped()));
     }
   }
 
-  // Opens a stream if the link needs one, and returns null until the server has accepted it.
-  WireStream* ReadyStream(Link& link, Clock::time_point now) {
-    WireStream* last = link.streams.empty() ? nullptr : link.streams.back().get();
-    if (last != nullptr && !last->leaving()) {
-      if (!last->ready()) return nullptr;
-      link.refusal.reset();
-      return last;
+  // Ties take turns.
+  WireStream* LeastLoaded() {
+    WireStream* best = nullptr;
+    ++turn_;
+    for (size_t i = 0; i < ready_.size(); ++i) {
+      WireStream* const stream = ready_[(turn_ + i) % ready_.size()];
+      if (best == nullptr || stream->load() < best->load()) best = stream;
     }
-    if (now >= link.next_try) {
-      link.next_try = now + kTick;
-      link.streams.push_back(std::make_unique<WireStream>(*link.replica, queue_, options_,
-                                                          std::bind_front(&Impl::Answered, this)));
+    return best;
+  }
+
+  // The best first.
+  std::vector<Candidate> Rank(const std::string& route, Clock::time_point now) {
+    std::vector<Candidate> candidates;
+    for (size_t i = 0, first = 0; i < links_.size(); first = ready_ends_[i++]) {
+      Link& link = links_[i];
+      const bool direct = ready_ends_[i] - first > 1;
+      const auto add = [&](WireStream* plain) {
+        const std::string& name = direct ? plain->peer() : link.replica().address();
+        candidates.push_back({Preference(route, name), name, &link, plain, direct});
+      };
+      std::for_each(ready_.begin() + first, ready_.begin() + ready_ends_[i], add);
+      if (first == ready_ends_[i] && link.IsConnecting(now)) add(nullptr);
     }
-    return nullptr;
+    std::ranges::sort(candidates, std::greater(), &Candidate::preference);
+    return candidates;
+  }
+
+  // The first that is not busy, or else the least busy. Null if the job should wait for it to open.
+  WireStream* Preferred(PendingJob& job, Clock::time_point now) {
+    const std::string& route = job.affinity->route;
+    std::vector<Candidate> candidates = Rank(route, now);
+    const auto missed = std::ranges::find(candidates, job.affinity->missed_at, &Candidate::name);
+    if (missed != candidates.end() && job.attempts == 0) candidates = {Candidate(*missed)};
+    WireStream* best = nullptr;
+    for (size_t i = 0; i < candidates.size(); ++i) {
+      const Candidate& candidate = candidates[(job.attempts + i) % candidates.size()];
+      WireStream* stream = candidate.plain;
+      if (stream != nullptr && !candidate.direct) {
+        if (WireStream* const routed = candidate.link->RoutedStream(route, now)) stream = routed;
+      }
+      if (stream == nullptr || !stream->ready()) return best;
+      if (best == nullptr || stream->LoadOf(route) < best->LoadOf(route)) {
+        best = stream;
+        job.sent_to = candidate.name;
+      }
+      if (best->LoadOf(route) < kBusyJobs) break;
+    }
+    return best;
   }
 
   // Drops the streams that have ended, and gives up if every address has turned us away for good.
   void Reap() {
     bool refused = false;
-    for (Link& link : links_) {
-      std::erase_if(link.streams, [&](const std::unique_ptr<WireStream>& stream) {
-        if (stream->end() && !stream->was_accepted() && !stream->abandoned()) {
-          link.refusal = stream->end();
-          refused = true;
-        }
-        return stream->end().has_value();
-      });
-    }
+    for (Link& link : links_) refused |= link.Reap();
     const auto hopeless = [&](const Link& link) {
-      return link.refusal && ((!options_.wait_for_server && link.replica->IsDown()) ||
-                              link.refusal->code() != Code::kUnavailable);
+      return link.refusal() && ((!options_.wait_for_server && link.replica().IsDown()) ||
+                                link.refusal()->code() != Code::kUnavailable);
     };
     if (closed_ || !refused || !std::ranges::all_of(links_, hopeless)) return;
     for (auto& [due, job] : std::exchange(waiting_, {}))
@@ -191,23 +229,22 @@ class Transport::Impl {
 
   std::optional<Error> Refusal() const {
     for (const Link& link : links_) {
-      if (link.refusal) return link.refusal;
+      if (link.refusal()) return link.refusal();
     }
     return std::nullopt;
   }
 
   void Sweep() {
     const Clock::time_point now = Clock::now();
-    for (const Link& link : links_) {
-      for (const auto& stream : link.streams) stream->ExpireBy(now);
+    for (Link& link : links_) {
+      link.RetireIdle(now);
+      for (const auto& stream : link.streams()) stream->ExpireBy(now);
     }
     for (auto next = waiting_.begin(); next != waiting_.end();) {
       const auto entry = next++;
       const PendingJob& job = *entry->second;
       if (!closed_ && job.job.deadline > now) continue;
-      for (const Link& link : links_) {
-        if (!link.streams.empty()) link.streams.back()->AbandonIfIgnored(now);
-      }
+      for (Link& link : links_) link.AbandonIfIgnored(now);
       // The caller learns more from what kept the job waiting than from its deadline.
       Error error =
           closed_ ? Closed()
@@ -220,7 +257,10 @@ class Transport::Impl {
   void Answered(std::unique_ptr<PendingJob> job, Outcome outcome) {
     const auto* error = std::get_if<Error>(&outcome);
     // The repair takes the same turn, or a lone caller could miss at one replica for ever.
-    if (error != nullptr && error->reason == Reason::kTensorMissing) --turn_;
+    if (error != nullptr && error->reason == Reason::kTensorMissing) {
+      if (job->affinity) job->affinity->missed_at = job->sent_to;
+      --turn_;
+    }
     const bool retry =
         error != nullptr && error->code() == Code::kUnavailable &&
         (error->reason != Reason::kDeviceLost || ++job->devices_lost <= kMaxDevicesLost);
@@ -255,7 +295,9 @@ class Transport::Impl {
   std::mutex mutex_;
   std::condition_variable room_;
   std::list<int64_t> line_;  // The sizes of the jobs whose callers wait for room.
-  std::vector<Link> links_;
+  std::deque<Link> links_;
+  std::vector<WireStream*> ready_;  // During a dispatch, the plain streams that take jobs,
+  std::vector<size_t> ready_ends_;  // and where each link's end.
   std::multimap<Clock::time_point, std::unique_ptr<PendingJob>> waiting_;  // By when each is due.
   std::vector<std::pair<std::unique_ptr<PendingJob>, Outcome>> answered_;
   size_t turn_ = 0;
@@ -271,8 +313,9 @@ Transport::Transport(Replicas& replicas, const ClientOptions& options)
 
 Transport::~Transport() { Close(); }
 
-void Transport::Send(Job job, Clock::duration delay, Done done) {
-  impl_->Send(std::move(job), delay, std::move(done));
+void Transport::Send(Job job, Clock::duration delay, std::shared_ptr<Affinity> affinity,
+                     Done done) {
+  impl_->Send(std::move(job), delay, std::move(affinity), std::move(done));
 }
 
 void Transport::Close() { impl_->Close(); }

@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 
+#include "client/cpp/affinity.h"
 #include "client/cpp/replicas.h"
 #include "linalgd/client.h"
 
@@ -22,8 +23,9 @@ class Transport {
   ~Transport();
 
   // Sends the job after `delay`. `done` runs once, with no lock held; by then nothing refers to the
-  // job's bytes. Blocks while too much is in flight, except in a callback.
-  void Send(Job job, Clock::duration delay, Done done);
+  // job's bytes. Blocks while too much is in flight, except in a callback. With no affinity,
+  // replicas take turns.
+  void Send(Job job, Clock::duration delay, std::shared_ptr<Affinity> affinity, Done done);
 
   // Fails the jobs in flight, and any sent later, with CANCELLED.
   void Close();

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_replace.h"
 #include "grpcpp/channel.h"
 
 namespace linalgd::sdk {
@@ -15,10 +16,11 @@ constexpr std::chrono::milliseconds kAcceptancePatience{250};
 }  // namespace
 
 WireStream::WireStream(Replica& replica, grpc::CompletionQueue& queue, const ClientOptions& options,
-                       Answer answer)
+                       Answer answer, std::string route)
     : replica_(replica),
       options_(options),
       answer_(std::move(answer)),
+      route_(std::move(route)),
       stub_(v1::Linalg::NewStub(replica.Channel())),
       call_(stub_->PrepareAsyncExecuteStream(&context_, &queue)),
       started_([this](bool) { call_->ReadInitialMetadata(&accepted_); }),
@@ -32,6 +34,7 @@ WireStream::WireStream(Replica& replica, grpc::CompletionQueue& queue, const Cli
       }),
       finished_([this](bool) { OnFinished(); }) {
   replica.Authorize(context_);
+  if (!route_.empty()) context_.AddMetadata(kRouteHeader, route_);
   call_->StartCall(&started_);
 }
 
@@ -43,6 +46,8 @@ void WireStream::OnAccepted() {
       message_limit_ = 0;
     message_limit_ = std::max(message_limit_, wire::kLeastMessageLimit);
     replica_.late = false;
+    const std::string uri = context_.peer();
+    peer_ = absl::StrReplaceAll(uri.substr(uri.find(':') + 1), {{"%5B", "["}, {"%5D", "]"}});
   }
   call_->Read(&incoming_, &read_);
 }
@@ -147,6 +152,20 @@ void WireStream::AbandonIfIgnored(Clock::time_point now) {
     return;
   replica_.late = abandoned_ = leaving_ = true;
   Cancel();
+}
+
+void WireStream::Retire() {
+  if (std::exchange(leaving_, true)) return;
+  retired_ = true;
+  abandoned_ = !was_accepted();
+  abandoned_ ? Cancel() : Write();
+}
+
+size_t WireStream::LoadOf(const std::string& route) const {
+  return std::ranges::count_if(jobs_, [&](const auto& job) {
+    const auto& affinity = job.second.pending->affinity;
+    return affinity != nullptr && affinity->route == route;
+  });
 }
 
 void WireStream::Write() {

@@ -24,6 +24,8 @@ struct PendingJob {
   int attempts = 0;
   int devices_lost = 0;
   std::optional<Error> last_error;
+  std::shared_ptr<Affinity> affinity;  // Null for a job that takes its turn.
+  std::string sent_to;                 // For one that has it.
 };
 
 // What a tag on the completion queue points to.
@@ -35,7 +37,7 @@ class WireStream {
   using Answer = std::function<void(std::unique_ptr<PendingJob>, Outcome)>;
 
   WireStream(Replica& replica, grpc::CompletionQueue& queue, const ClientOptions& options,
-             Answer answer);
+             Answer answer, std::string route);
 
   // The server has accepted the stream and has not asked us to leave it.
   bool ready() const { return message_limit_ > 0 && !leaving_; }
@@ -44,6 +46,11 @@ class WireStream {
   // Set once it has ended and may be destroyed.
   const std::optional<Error>& end() const { return end_; }
   size_t load() const { return jobs_.size(); }
+  size_t LoadOf(const std::string& route) const;
+  const std::string& route() const { return route_; }  // Empty for a plain stream.
+  const std::string& peer() const { return peer_; }    // "IP:PORT", once it is accepted.
+  Clock::time_point opened() const { return opened_; }
+  Clock::time_point last_used() const { return std::max(opened_, last_frame_); }
 
   void Add(std::unique_ptr<PendingJob> job);  // It must be ready.
   // Call it after every event, once the answers are delivered. Starting a read costs a system call.
@@ -55,6 +62,9 @@ class WireStream {
   // Ends a stream that a connected server has long failed to accept, so that another can be tried.
   void AbandonIfIgnored(Clock::time_point now);
   bool abandoned() const { return abandoned_; }
+  // Closes a stream that has no jobs.
+  void Retire();
+  bool retired() const { return retired_; }
   void Cancel() { context_.TryCancel(); }
 
  private:
@@ -83,6 +93,8 @@ class WireStream {
   Replica& replica_;
   const ClientOptions& options_;
   const Answer answer_;
+  const std::string route_;
+  std::string peer_;
   const std::unique_ptr<v1::Linalg::Stub> stub_;
   grpc::ClientContext context_;
   std::unique_ptr<grpc::ClientAsyncReaderWriter<v1::StreamRequest, v1::StreamResponse>> call_;
@@ -106,6 +118,7 @@ class WireStream {
   bool finishing_ = false;
   bool leaving_ = false;
   bool abandoned_ = false;
+  bool retired_ = false;
   std::optional<Error> end_;
 };
 

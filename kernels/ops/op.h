@@ -50,6 +50,8 @@ struct Op {
   int64_t (*batch_extent)(const Attributes&, InputSpecs) = [](const Attributes&, InputSpecs) {
     return int64_t{0};
   };
+  // Attributes in which those jobs may differ, since kernels take them from the outputs' shapes.
+  std::vector<std::string> unbatched;
   // An input that a batch reads once for all its jobs. Where it is resident, only jobs that name
   // the same tensor share a launch.
   std::optional<size_t> shared_input;
@@ -57,6 +59,9 @@ struct Op {
   // For an operation whose work grows faster than its tensors, so that a small job may be a long
   // one. It gets inputs that have passed the shape rule.
   Cost (*cost)(const Attributes&, InputSpecs) = nullptr;
+
+  // Whether the output's bytes begin with the first input's, and keeping it makes an append.
+  bool (*appends)(const Attributes&, InputSpecs) = nullptr;
 
   Reference reference;
 };

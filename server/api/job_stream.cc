@@ -17,10 +17,12 @@ absl::Status Cancelled() { return Fail(Reason::kCancelled, "the client cancelled
 
 }  // namespace
 
-JobStream::JobStream(StreamTransport& transport, Engine& engine, const ApiOptions& options)
+JobStream::JobStream(StreamTransport& transport, Engine& engine, const ApiOptions& options,
+                     absl::Status may_write)
     : transport_(transport),
       engine_(engine),
       options_(options),
+      may_write_(std::move(may_write)),
       share_(engine.NewShare()),
       outbox_(options.stream_unread_bytes) {}
 
@@ -36,7 +38,7 @@ void JobStream::OnJob(uint64_t tag, absl::StatusOr<Job> job) {
   }
 
   const Encoding encoding = job.ok() ? job->encoding : Encoding::kRaw;
-  SubmitOptions options{.share = &share_};
+  SubmitOptions options{.share = &share_, .may_write = may_write_};
 
   if (encoding == Encoding::kList) options.max_reply_bytes = options_.max_message_bytes;
   const auto [handle, is_inline] =

@@ -37,7 +37,8 @@ class StreamTransport {
 // Make one with std::make_shared. The engine and the options outlive it.
 class JobStream : public std::enable_shared_from_this<JobStream> {
  public:
-  JobStream(StreamTransport& transport, Engine& engine, const ApiOptions& options);
+  JobStream(StreamTransport& transport, Engine& engine, const ApiOptions& options,
+            absl::Status may_write = {});
 
   // --- The client's frames. After each comes ReadOn or OnReadsEnded.
   void OnJob(uint64_t tag, absl::StatusOr<Job> job);
@@ -65,6 +66,7 @@ class JobStream : public std::enable_shared_from_this<JobStream> {
   StreamTransport& transport_;
   Engine& engine_;
   const ApiOptions& options_;
+  const absl::Status may_write_;
   const QueueShare share_;
   const Clock::time_point opened_ = Clock::now();
   Lease outgoing_lease_;

@@ -15,12 +15,12 @@ constexpr std::chrono::milliseconds kInspectionPeriod{50};
 // Turns a call's events and bytes into a stream's frames, and back.
 class JobStreams::StreamCall final : public CallHandler, private StreamTransport {
  public:
-  StreamCall(JobStreams& owner, Call& call, Lease slot)
+  StreamCall(JobStreams& owner, Call& call, Lease slot, const absl::Status& may_write)
       : owner_(owner),
         call_(call),
         slot_(std::move(slot)),
         stream_(std::make_shared<JobStream>(static_cast<StreamTransport&>(*this), owner.engine_,
-                                            owner.options_)) {
+                                            owner.options_, may_write)) {
     call.context().AddInitialMetadata(wire::kMessageLimitHeader,
                                       absl::StrCat(owner.options_.max_message_bytes));
     call.SendHeaders();
@@ -96,10 +96,11 @@ JobStreams::JobStreams(Engine& engine, const ApiOptions& options)
       slots_(std::make_shared<Budget>(options.max_open_streams)),
       timer_(kInspectionPeriod, [this] { Inspect(); }) {}
 
-std::shared_ptr<CallHandler> JobStreams::Open(Call& call, absl::Status admission) {
+std::shared_ptr<CallHandler> JobStreams::Open(Call& call, const Rights& rights) {
+  absl::Status admission = rights.use;
   if (admission.ok()) {
     if (std::optional<Lease> slot = slots_->TryLease(1))
-      return std::make_shared<StreamCall>(*this, call, *std::move(slot));
+      return std::make_shared<StreamCall>(*this, call, *std::move(slot), rights.admin);
     admission =
         Fail(Reason::kQueueFull, options_.max_open_streams,
              " streams are open, and no more may be (--max-open-streams); retry with backoff");

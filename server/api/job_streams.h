@@ -9,6 +9,7 @@
 
 #include "core/timer.h"
 #include "server/api/job_stream.h"
+#include "server/api/tokens.h"
 #include "server/rpc/call.h"
 
 namespace linalgd {
@@ -17,8 +18,8 @@ class JobStreams {
  public:
   JobStreams(Engine& engine, const ApiOptions& options);
 
-  // Refuses the stream if `admission` is a failure, or if too many are open.
-  std::shared_ptr<CallHandler> Open(Call& call, absl::Status admission);
+  // Refuses the stream if its caller may not use the server, or if too many are open.
+  std::shared_ptr<CallHandler> Open(Call& call, const Rights& rights);
 
   // Tells every stream, now and later, that the server is stopping.
   void Drain();

@@ -87,8 +87,8 @@ class UnaryCall : public CallHandler {
 template <typename Request, typename Response>
 class UnaryJob final : public UnaryCall {
  public:
-  UnaryJob(Call& call, UnaryContext& context, absl::Status admission)
-      : UnaryCall(/*carries_tensors=*/true, call, context, std::move(admission)) {}
+  UnaryJob(Call& call, UnaryContext& context, const Rights& rights)
+      : UnaryCall(/*carries_tensors=*/true, call, context, rights.use), may_write_(rights.admin) {}
 
  private:
   absl::StatusOr<Job> Decode() {
@@ -109,13 +109,14 @@ class UnaryJob final : public UnaryCall {
   void OnRequest() override {
     absl::StatusOr<Job> job = Decode();
     const Encoding encoding = job.ok() ? job->encoding : Encoding::kRaw;
-    const auto [handle, is_inline] = InlineJobs::Submit(
-        engine_, call_.on_poller(), std::move(job), {.max_reply_bytes = max_message_bytes_},
-        [this, encoding](const absl::StatusOr<Result>& result, Lease lease) {
-          Response response;
-          if (result.ok()) wire::EncodeResult(*result, encoding, &response);
-          Reply(result.status(), response, std::move(lease));
-        });
+    const auto [handle, is_inline] =
+        InlineJobs::Submit(engine_, call_.on_poller(), std::move(job),
+                           {.max_reply_bytes = max_message_bytes_, .may_write = may_write_},
+                           [this, encoding](const absl::StatusOr<Result>& result, Lease lease) {
+                             Response response;
+                             if (result.ok()) wire::EncodeResult(*result, encoding, &response);
+                             Reply(result.status(), response, std::move(lease));
+                           });
     job_ = handle;
     if (cancelled_) OnCancel();
     if (is_inline) call_.Defer();
@@ -133,16 +134,18 @@ class UnaryJob final : public UnaryCall {
     }
   }
 
+  const absl::Status may_write_;
   Clock::time_point deadline_ = Clock::time_point::max();
   JobHandle job_;
   bool cancelled_ = false;
 };
 
-// One that is answered on the spot.
+// One that is no job. `fill` calls its last argument once, from any thread.
 template <typename Request, typename Response>
 class UnaryAnswer final : public UnaryCall {
  public:
-  using Fill = std::function<absl::Status(const Request&, Response&)>;
+  using Done = std::function<void(const absl::Status&, const Response&)>;
+  using Fill = std::function<void(const Request&, Done)>;
 
   template <typename... Common>
   UnaryAnswer(Budget& answers, Fill fill, Common&&... common)
@@ -153,9 +156,11 @@ class UnaryAnswer final : public UnaryCall {
  private:
   void OnRequest() override {
     Request request;
-    Response response;
-    absl::Status status = Consume(request).status();
-    if (status.ok()) status = fill_(request, response);
+    const absl::Status status = Consume(request).status();
+    status.ok() ? fill_(request, std::bind_front(&UnaryAnswer::Answer, this)) : Answer(status, {});
+  }
+
+  void Answer(absl::Status status, const Response& response) {
     std::optional<Lease> lease = answers_.TryLease(static_cast<int64_t>(response.ByteSizeLong()));
     if (!lease)
       status = Fail(Reason::kQueueFull, "too many listings are unread; retry with backoff");
@@ -178,50 +183,55 @@ class Service {
 
   template <typename Request, typename Response>
   std::shared_ptr<CallHandler> RunJob(Call& call) {
-    return std::make_shared<UnaryJob<Request, Response>>(
-        call, unary_, tokens_.Check(call.context(), Right::kUse));
+    return std::make_shared<UnaryJob<Request, Response>>(call, unary_,
+                                                         tokens_.RightsOf(call.context()));
   }
 
   std::shared_ptr<CallHandler> ExecuteStream(Call& call) {
-    return streams_.Open(call, tokens_.Check(call.context(), Right::kUse));
+    return streams_.Open(call, tokens_.RightsOf(call.context()));
   }
 
   std::shared_ptr<CallHandler> ListTensors(Call& call) {
     return Answer<v1::ListTensorsRequest, v1::ListTensorsResponse>(
-        Right::kAdmin, call, [this](const auto& list, auto& response) {
+        &Rights::admin, call, [this](const auto& list, auto done) {
           const int size = list.page_size();
           if (size < 0)
-            return Fail(Reason::kBadRequest, "page_size is ", size, "; expected 0 or more");
-          wire::EncodeResidentPage(
-              engine_.store().List(list.page_token(),
-                                   size == 0 ? kMaxPageSize : std::min(size, kMaxPageSize)),
-              &response);
-          return absl::OkStatus();
+            return done(Fail(Reason::kBadRequest, "page_size is ", size, "; expected 0 or more"),
+                        {});
+          engine_.List(list.page_token(), size == 0 ? kMaxPageSize : std::min(size, kMaxPageSize),
+                       list.durable(), [done](const absl::StatusOr<ResidentPage>& page) {
+                         v1::ListTensorsResponse response;
+                         if (page.ok()) wire::EncodeResidentPage(*page, &response);
+                         done(page.status(), response);
+                       });
         });
   }
 
   std::shared_ptr<CallHandler> DeleteTensor(Call& call) {
     return Answer<v1::DeleteTensorRequest, v1::DeleteTensorResponse>(
-        Right::kAdmin, call,
-        [this](const auto& removal, auto&) { return engine_.store().Delete(removal.id()); });
+        &Rights::admin, call, [this](const auto& removal, auto done) {
+          engine_.Delete(removal.id(), removal.durable(),
+                         [done](const absl::Status& status) { done(status, {}); });
+        });
   }
 
   std::shared_ptr<CallHandler> GetServerInfo(Call& call) {
     return Answer<v1::GetServerInfoRequest, v1::ServerInfo>(
-        Right::kUse, call, [this](const auto&, auto& response) {
+        &Rights::use, call, [this](const auto&, auto done) {
+          v1::ServerInfo response;
           wire::EncodeServerInfo({options_.version, instance_id_, engine_.devices(),
                                   engine_.cpu_target(), options_.limits, engine_.operations()},
                                  &response);
-          return absl::OkStatus();
+          done(absl::OkStatus(), response);
         });
   }
 
  private:
   template <typename Request, typename Response>
-  std::shared_ptr<CallHandler> Answer(Right needed, Call& call,
+  std::shared_ptr<CallHandler> Answer(absl::Status Rights::* needed, Call& call,
                                       typename UnaryAnswer<Request, Response>::Fill fill) {
     return std::make_shared<UnaryAnswer<Request, Response>>(
-        *answers_, std::move(fill), call, unary_, tokens_.Check(call.context(), needed));
+        *answers_, std::move(fill), call, unary_, tokens_.RightsOf(call.context()).*needed);
   }
 
   Engine& engine_;

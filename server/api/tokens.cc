@@ -85,8 +85,16 @@ void Tokens::Reload() {
   tokens_ = *std::move(tokens);
 }
 
-absl::Status Tokens::Check(const grpc::ServerContextBase& call, Right needed) const {
-  if (file_.empty()) return absl::OkStatus();
+Rights Tokens::RightsOf(const grpc::ServerContextBase& call) const {
+  static const absl::Status kNotAdmin = Fail(
+      Reason::kNotAdmin,
+      "the token is not an admin's; only those may list or delete tensors, or write durable ones");
+  const absl::StatusOr<bool> admin = IsAdmin(call);
+  return {admin.status(), admin.value_or(true) ? admin.status() : kNotAdmin};
+}
+
+absl::StatusOr<bool> Tokens::IsAdmin(const grpc::ServerContextBase& call) const {
+  if (file_.empty()) return true;
   const auto header = call.client_metadata().find("authorization");
   if (header == call.client_metadata().end()) {
     return Fail(Reason::kBadToken,
@@ -110,9 +118,7 @@ absl::Status Tokens::Check(const grpc::ServerContextBase& call, Right needed) co
   if (!known)
     return Fail(Reason::kBadToken,
                 "the token is wrong; expected one from the server's --token-file");
-  if (admin || needed == Right::kUse) return absl::OkStatus();
-  return Fail(Reason::kNotAdmin,
-              "the token is not an admin's; only those may list or delete tensors");
+  return admin;
 }
 
 }  // namespace linalgd

@@ -19,15 +19,19 @@ class ServerContextBase;
 
 namespace linalgd {
 
-enum class Right : uint8_t { kUse, kAdmin };
+// Each is OK, or the refusal: BAD_TOKEN or NOT_ADMIN.
+struct Rights {
+  absl::Status use;
+  absl::Status admin;
+};
 
 class Tokens {
  public:
   // With no file, every caller has every right. Fails, naming the line, on a bad file.
   static absl::StatusOr<std::unique_ptr<Tokens>> Open(const std::string& file);
 
-  // BAD_TOKEN or NOT_ADMIN. Its time does not depend on how much of a token matches.
-  absl::Status Check(const grpc::ServerContextBase& call, Right needed) const;
+  // Its time does not depend on how much of a token matches.
+  Rights RightsOf(const grpc::ServerContextBase& call) const;
 
  private:
   struct Token {
@@ -39,6 +43,7 @@ class Tokens {
 
   explicit Tokens(std::string file) : file_(std::move(file)) {}
   absl::StatusOr<std::vector<Token>> Read() const;
+  absl::StatusOr<bool> IsAdmin(const grpc::ServerContextBase& call) const;
   void Reload();
 
   const std::string file_;

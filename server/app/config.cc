@@ -120,13 +120,14 @@ class Flags {
   }
 
   // An empty path, as from an unset shell variable, must not turn a safeguard off.
-  void File(const std::string& name, std::string& value, const std::string& help) {
+  void File(const std::string& name, std::string& value, const std::string& help,
+            const char* type = "FILE") {
     if (const char* given = std::getenv(VariableOf(name).c_str());
         given != nullptr && *given == '\0') {
       throw CLI::ValidationError(VariableOf(name) +
                                  " is empty; expected a file's path, or no such variable");
     }
-    Add(name, value, "FILE", "a file's path", help,
+    Add(name, value, type, "a file's path", help,
         [](const std::string& text) { return text.empty() ? std::nullopt : std::optional(text); });
   }
 
@@ -143,6 +144,16 @@ class Flags {
  private:
   CLI::App& app_;
 };
+
+void DeclareSecurityFlags(Flags& flags, Config& config) {
+  flags.File("tls-cert", config.tls.cert, "Serves TLS with this PEM certificate chain; reloaded");
+  flags.File("tls-key", config.tls.key, "Its PEM private key");
+  flags.File("tls-client-ca", config.tls.client_ca,
+             "Requires client certificates from these authorities");
+  flags.File(
+      "token-file", config.token_file,
+      "Requires a bearer token: one on each line, which the word admin may follow; reloaded");
+}
 
 void DeclareFlags(Flags flags, Config& config) {
   EngineOptions& engine = config.engine;
@@ -185,6 +196,9 @@ void DeclareFlags(Flags flags, Config& config) {
              1 << 30);
   flags.Add("preload", config.preload, "DIR", "a folder", "Serves the folder's .npy files by stem",
             [](const std::string& text) { return std::optional(text); });
+  flags.File("data-dir", engine.data.folder,
+             "The folder for durable tensors, which replicas may share", "DIR");
+  flags.Size("data-bytes", engine.data.capacity, "The most that it may hold [no limit]");
   flags.Time("drain-timeout", config.drain_timeout, "How long shutdown may take [30s]", false);
   flags.Time("stream-max-age", config.stream_max_age, "When a stream is asked to move on [5min]",
              false);
@@ -192,13 +206,7 @@ void DeclareFlags(Flags flags, Config& config) {
              "How long an upload or an unread reply may make no progress [30s]", false);
   flags.Count("max-open-streams", config.max_open_streams, 1 << 24,
               "Clients' streams [one for each MiB of the budget, and at least 1024]");
-  flags.File("tls-cert", config.tls.cert, "Serves TLS with this PEM certificate chain; reloaded");
-  flags.File("tls-key", config.tls.key, "Its PEM private key");
-  flags.File("tls-client-ca", config.tls.client_ca,
-             "Requires client certificates from these authorities");
-  flags.File(
-      "token-file", config.token_file,
-      "Requires a bearer token: one on each line, which the word admin may follow; reloaded");
+  DeclareSecurityFlags(flags, config);
   flags.Choice("log-level", config.log_level, {"debug", "info", "warn", "error"});
   flags.Choice("log-format", config.log_format, {"text", "json"});
 }
@@ -262,12 +270,19 @@ std::variant<Config, int> ParseConfig(int argc, char** argv) {
   app.add_flag("--self-test", config.self_test,
                "Check every kernel on every device and SIMD target, print a table, and exit")
       ->envname("LINALGD_SELF_TEST");
+  app.add_flag("--preload-watch", config.preload_watch,
+               "Reread --preload whenever it changes, as SIGHUP does")
+      ->envname("LINALGD_PRELOAD_WATCH");
   try {
     DeclareFlags(Flags(app), config);
     app.parse(argc, argv);
     SettleBudget(config, host);
     ShareBudget(config);
     CheckTls(config.tls);
+    if (config.preload_watch && config.preload.empty())
+      throw CLI::ValidationError("--preload-watch needs --preload");
+    if (config.engine.data.folder.empty() && config.engine.data.capacity != DataOptions().capacity)
+      throw CLI::ValidationError("--data-bytes needs --data-dir");
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kUsageExit;
   }
@@ -295,6 +310,7 @@ ApiOptions Config::Api() const {
                 {"queue_jobs", engine.queue_jobs},
                 {"queue_bytes", engine.queue_bytes},
                 {"store_bytes", engine.store_bytes},
+                {"data_bytes", engine.data.folder.empty() ? 0 : engine.data.capacity},
                 {"max_batch", engine.max_batch},
                 {"max_batch_wait_us", engine.max_batch_wait / microseconds(1)},
                 {"threads", threads},

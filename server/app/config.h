@@ -35,6 +35,7 @@ struct Config {
   TlsFiles tls;
   std::string token_file;
   std::string preload;
+  bool preload_watch = false;
   Clock::duration drain_timeout = std::chrono::seconds(30);
   Clock::duration stream_max_age = std::chrono::minutes(5);
   std::string log_level = "info";

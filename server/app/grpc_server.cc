@@ -126,7 +126,7 @@ class LinalgServer final : public GrpcServer {
     routes["/grpc.health.v1.Health/Watch"] = std::bind_front(&Health::Watch, &health_);
     for (auto& [method, reflect] : ReflectionRoutes(LinalgServiceName())) {
       routes[method] = [this, reflect = std::move(reflect)](Call& call) {
-        const absl::Status admission = tokens_->Check(call.context(), Right::kUse);
+        const absl::Status admission = tokens_->RightsOf(call.context()).use;
         return admission.ok() ? reflect(call) : Refuse(call, ToGrpcStatus(admission));
       };
     }

@@ -18,12 +18,13 @@
 namespace linalgd {
 namespace {
 
-// Blocks the stop signals in this thread and in all that it goes on to start.
-sigset_t BlockStopSignals() {
+// Blocks those that we wait for, in this thread and in all that it goes on to start.
+sigset_t BlockSignals() {
   sigset_t signals;
   sigemptyset(&signals);
   sigaddset(&signals, SIGTERM);
   sigaddset(&signals, SIGINT);
+  sigaddset(&signals, SIGHUP);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   return signals;
 }
@@ -69,10 +70,32 @@ void SwitchOffFailures(const std::vector<FailedKernel>& failures, Engine& engine
   }
 }
 
+// Rereads --preload meanwhile. Returns the signal to stop.
+int AwaitStop(const sigset_t& signals, const Config& config, Preloader& preloader) {
+  constexpr timespec kWatchPeriod{.tv_nsec = 500'000'000};
+  for (;;) {
+    const int signal =
+        sigtimedwait(&signals, nullptr, config.preload_watch ? &kWatchPeriod : nullptr);
+    if (signal == SIGTERM || signal == SIGINT) return signal;
+    if (config.preload.empty()) {
+      if (signal == SIGHUP) Log(Level::kInfo, "SIGHUP: there is no --preload to reread");
+    } else if (signal == SIGHUP || config.preload_watch) {
+      preloader.Reload(/*everything=*/signal == SIGHUP);
+    }
+  }
+}
+
 absl::Status Serve(const Config& config) {
-  const sigset_t stop_signals = BlockStopSignals();
+  const sigset_t signals = BlockSignals();
   const FreeHeapLimit free_heap_limit(config.FreeHeapBytes());
   Log(Level::kInfo, "linalgd " LINALGD_VERSION);
+
+  if (const std::string& folder = config.engine.data.folder; !folder.empty()) {
+    std::string warning;
+    LINALGD_RETURN_IF_ERROR(InContext(PrepareDataFolder(folder, warning), "--data-dir " + folder));
+    if (!warning.empty())
+      Log(Level::kWarn, "--data-dir ", folder, " may serve only reads: ", warning);
+  }
 
   LINALGD_ASSIGN_OR_RETURN(Devices devices, OpenTestedDevices(config));
   std::vector<std::string> names = {devices.cpu->traits().name};
@@ -87,7 +110,8 @@ absl::Status Serve(const Config& config) {
     Log(Level::kInfo, "device ", device.name, ": ", device.description, ", ", device.streams,
         " streams");
   }
-  if (!config.preload.empty()) LINALGD_RETURN_IF_ERROR(PreloadFolder(config.preload, engine));
+  Preloader preloader(config.preload, engine);
+  if (!config.preload.empty()) LINALGD_RETURN_IF_ERROR(preloader.Load());
 
   LINALGD_ASSIGN_OR_RETURN(const auto grpc, GrpcServer::Start(engine, config));
   LINALGD_ASSIGN_OR_RETURN(const auto http,
@@ -95,8 +119,7 @@ absl::Status Serve(const Config& config) {
   Log(Level::kInfo, "serving HTTP on ", http->address().ToString());
   Log(Level::kInfo, "serving gRPC on ", grpc->address());
 
-  int signal = 0;
-  sigwait(&stop_signals, &signal);
+  const int signal = AwaitStop(signals, config, preloader);
   Log(Level::kInfo, signal == SIGTERM ? "SIGTERM" : "SIGINT", ": draining");
   ExitAfter(config.drain_timeout);
   // The last tenth is for cancelling whatever remains.
@@ -116,6 +139,7 @@ int main(int argc, char** argv) {
   if (config == nullptr) return *std::get_if<int>(&parsed);
   linalgd::SetUpLog(config->log_level, config->log_format);
   std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);  // A limit on a file's size is then DISK_FULL.
   const absl::Status status =
       config->self_test ? linalgd::PrintSelfTest(*config, std::cout) : linalgd::Serve(*config);
   if (!status.ok()) linalgd::Log(Level::kError, status.message());

@@ -20,6 +20,7 @@ class Lease {
   ~Lease() { ShrinkTo(0); }
 
   void ShrinkTo(int64_t amount);
+  int64_t amount() const { return budget_ != nullptr ? amount_ : 0; }
 
  private:
   friend class Budget;

@@ -8,8 +8,8 @@
 
 #include "core/timer.h"
 #include "kernels/ops/catalog.h"
+#include "server/engine/plan/plan_memory.h"
 #include "server/engine/schedule/workers.h"
-#include "server/engine/store/tensor_id.h"
 
 namespace linalgd {
 namespace {
@@ -21,12 +21,17 @@ absl::Status Draining() {
   return Fail(Reason::kDraining, "the server is shutting down; retry on another replica");
 }
 
+absl::Status NoDataFolder() {
+  return Fail(Reason::kNoDataDir, "this server keeps nothing on disk; start it with --data-dir");
+}
+
 // A few hundred microseconds at most, even for the slowest of such kernels.
 bool SuitsInline(const Task& task) {
   constexpr int64_t kMaxWork = 64 << 10;
   const Plan& plan = task.plan;
   int64_t work = plan.own_work + plan.shared_work;
-  if (work > kMaxWork || task.accelerators != 0 || task.upload != nullptr || !plan.keeps.empty())
+  if (work > kMaxWork || task.accelerators != 0 || task.upload != nullptr ||
+      task.unplanned != nullptr || !plan.keeps.empty())
     return false;
   for (const PlannedStep& step : plan.steps) {
     if (step.op->cost != nullptr) return false;
@@ -36,10 +41,29 @@ bool SuitsInline(const Task& task) {
   return work <= kMaxWork;
 }
 
+// Makes room for the inputs whose bytes are still to come.
+absl::Status ExpectChunks(Task& task) {
+  const auto expect = [&](const TensorSpec& spec) {
+    if (task.upload == nullptr) task.upload = std::make_unique<Upload>();
+    return task.upload->Expect(spec);
+  };
+  for (Value& value : task.plan.values) {
+    if (!value.awaited) continue;
+    LINALGD_ASSIGN_OR_RETURN(const Tensor tensor, expect(value.spec));
+    value.host = tensor.bytes;
+  }
+  if (task.unplanned == nullptr) return absl::OkStatus();
+  for (Input& input : task.unplanned->job.inputs) {
+    if (!std::holds_alternative<TensorSpec>(input.source)) continue;
+    LINALGD_ASSIGN_OR_RETURN(input.source, expect(std::get<TensorSpec>(input.source)));
+  }
+  return absl::OkStatus();
+}
+
 int64_t InlineBytes(const Plan& plan) {
   int64_t bytes = 0;
   for (const Value& value : plan.values)
-    bytes += value.slot || value.resident ? 0 : value.spec.bytes();
+    bytes += value.computed || value.resident ? 0 : value.spec.bytes();
   return bytes;
 }
 
@@ -55,12 +79,15 @@ class Engine::Impl {
                     std::make_shared<Budget>(options.queue_bytes)},
         store(options.store_bytes, [this](const std::string& id) { workers.DropCopies(id); }),
         workers(std::move(accelerators), std::move(cpu), options, store, observer,
-                std::bind_front(&Impl::Finish, this)),
-        sweeper(std::in_place, kSweepPeriod, [this] { Sweep(Clock::now(), Expired()); }) {}
+                std::bind_front(&Impl::Complete, this)),
+        sweeper(std::in_place, kSweepPeriod, [this] { Sweep(Clock::now(), Expired()); }) {
+    if (!options.data.folder.empty()) disk.emplace(options.data, store);
+  }
 
   ~Impl() {
     sweeper.reset();
     workers.Stop();
+    if (disk) disk->Stop();
     Sweep(Clock::time_point::max(), Draining());
   }
 
@@ -69,16 +96,90 @@ class Engine::Impl {
     if (!admitting) return Draining();
     task.cancel_token.deadline = job->deadline;
     if (task.cancel_token.deadline <= task.submitted) return Expired();
-    LINALGD_ASSIGN_OR_RETURN(task.plan, MakePlan(*std::move(job), store,
-                                                 {options.max_job_bytes, submit.max_reply_bytes}));
-    task.plan.cancel_token = &task.cancel_token;
-    task.accelerators = workers.AcceleratorsFor(task.plan);
-    LINALGD_RETURN_IF_ERROR(Reserve(task, submit.share != nullptr ? *submit.share : whole_queue));
-    if (std::ranges::any_of(task.plan.values, &Value::awaited)) {
-      LINALGD_ASSIGN_OR_RETURN(task.upload, Upload::Begin(task.plan));
+    if (!job->durable.empty()) LINALGD_RETURN_IF_ERROR(disk ? submit.may_write : NoDataFolder());
+    const QueueShare& share = submit.share != nullptr ? *submit.share : whole_queue;
+    if (disk && job->inputs.size() <= kMaxInputs) {
+      Unplanned waiting{*std::move(job), {}, submit.max_reply_bytes};
+      if (NextToLoad(waiting) == nullptr) {
+        LINALGD_RETURN_IF_ERROR(
+            PlanJob(task, std::move(waiting.job), share, submit.max_reply_bytes, waiting.held));
+      } else {
+        waiting.share = share;
+        task.unplanned = std::make_unique<Unplanned>(std::move(waiting));
+        LINALGD_ASSIGN_OR_RETURN(const int64_t bytes,
+                                 UnplannedFootprint(task.unplanned->job, options.max_job_bytes));
+        LINALGD_RETURN_IF_ERROR(Reserve(task, bytes, share));
+      }
+    } else {
+      LINALGD_RETURN_IF_ERROR(PlanJob(task, *std::move(job), share, submit.max_reply_bytes, {}));
     }
+    LINALGD_RETURN_IF_ERROR(ExpectChunks(task));
     task.admitted = true;
     return absl::OkStatus();
+  }
+
+  absl::Status PlanJob(Task& task, Job job, const QueueShare& share,
+                       std::optional<int64_t> max_reply_bytes, std::span<const Pin> held) {
+    LINALGD_ASSIGN_OR_RETURN(
+        task.plan, MakePlan(std::move(job), store, {options.max_job_bytes, max_reply_bytes}, held));
+    task.plan.cancel_token = &task.cancel_token;
+    task.accelerators = workers.AcceleratorsFor(task.plan);
+    return Reserve(task, task.plan.footprint, share);
+  }
+
+  // Holds the job's resident inputs, up to the first that may be on disk. Returns its id, or null.
+  const std::string* NextToLoad(Unplanned& waiting) {
+    for (; waiting.next_input < waiting.job.inputs.size(); ++waiting.next_input) {
+      const auto* id = std::get_if<ResidentId>(&waiting.job.inputs[waiting.next_input].source);
+      if (id == nullptr || !IsTensorId(id->value)) continue;
+      Pin pin = store.Peek(id->value);
+      if (pin == nullptr) return &id->value;
+      waiting.held.push_back(std::move(pin));
+    }
+    return nullptr;
+  }
+
+  // For a job that has all its bytes.
+  void Start(const JobHandle& task) {
+    if (task->unplanned == nullptr) return workers.queue().Push(task);
+    if (task->cancel_token.cancelled()) return Finish(task, task->cancel_token.Stopped(), nullptr);
+    if (const std::string* next = NextToLoad(*task->unplanned)) {
+      const std::string id = *next;
+      std::unique_lock lock(waiting_mutex);
+      loads.insert(task);
+      lock.unlock();
+      return disk->Load(id, std::bind_front(&Impl::OnLoaded, this, task));
+    }
+    task->job_lease = {};
+    task->bytes_lease = {};
+    std::unique_ptr<Unplanned> waiting = std::move(task->unplanned);
+    const absl::Status status = PlanJob(*task, std::move(waiting->job), waiting->share,
+                                        waiting->max_reply_bytes, waiting->held);
+    waiting = nullptr;
+    status.ok() ? workers.queue().Push(task) : Finish(task, status, nullptr);
+  }
+
+  void OnLoaded(const JobHandle& task, const absl::StatusOr<Pin>& pin, int64_t bytes) {
+    if (!EndLoad(task)) return;
+    Unplanned& waiting = *task->unplanned;
+    if (pin.ok()) waiting.held.push_back(*pin);
+    ++waiting.next_input;
+    // The plan names all the tensors that are missing.
+    if (pin.ok() || absl::IsNotFound(pin.status())) return Start(task);
+    const bool hopeless =
+        absl::IsUnavailable(pin.status()) && bytes > store.RoomBeside(waiting.held);
+    Finish(task,
+           hopeless
+               ? Fail(Reason::kTooLarge,
+                      "the job's resident inputs do not fit the store together (--store-bytes)")
+               : pin.status(),
+           nullptr);
+  }
+
+  // Takes ownership of the task if it was waiting for the data folder.
+  bool EndLoad(const JobHandle& task) {
+    const std::lock_guard lock(waiting_mutex);
+    return loads.erase(task) > 0;
   }
 
   absl::Status NoRoom(int64_t bytes) const {
@@ -100,12 +201,12 @@ class Engine::Impl {
     return NoRoom(bytes);
   }
 
-  absl::Status Reserve(Task& task, const QueueShare& share) const {
-    LINALGD_ASSIGN_OR_RETURN(Lease bytes_lease, LeaseBytes(task.plan.footprint, share));
+  absl::Status Reserve(Task& task, int64_t bytes, const QueueShare& share) const {
+    LINALGD_ASSIGN_OR_RETURN(Lease bytes_lease, LeaseBytes(bytes, share));
     std::optional<Lease> job_lease = share.jobs->TryLease(1);
     if (!job_lease) {
       bytes_lease = {};
-      return NoRoom(task.plan.footprint);
+      return NoRoom(bytes);
     }
     task.job_lease = *std::move(job_lease);
     task.bytes_lease = std::move(bytes_lease);
@@ -115,7 +216,7 @@ class Engine::Impl {
   // Takes ownership of the task if it was uploading.
   bool EndUpload(const JobHandle& task) {
     if (task->upload == nullptr) return false;
-    std::unique_lock lock(uploads_mutex);
+    std::unique_lock lock(waiting_mutex);
     if (uploads.erase(task) == 0) return false;
     lock.unlock();
     task->upload->Close();
@@ -125,9 +226,13 @@ class Engine::Impl {
   // Fails the jobs that are still waiting at `time` with their deadline past or their upload
   // stalled.
   void Sweep(Clock::time_point time, const absl::Status& why) {
-    std::unique_lock lock(uploads_mutex);
+    std::unique_lock lock(waiting_mutex);
     const std::vector<JobHandle> uploading(uploads.begin(), uploads.end());
+    const std::vector<JobHandle> loading(loads.begin(), loads.end());
     lock.unlock();
+    for (const JobHandle& task : loading) {
+      if (task->cancel_token.deadline <= time && EndLoad(task)) Finish(task, why, nullptr);
+    }
     for (const JobHandle& task : uploading) {
       if (task->cancel_token.deadline <= time) {
         if (EndUpload(task)) Finish(task, why, nullptr);
@@ -139,6 +244,17 @@ class Engine::Impl {
       }
     }
     for (const JobHandle& task : workers.queue().RemoveExpiredBy(time)) Finish(task, why, nullptr);
+  }
+
+  // For a job that has run. What it keeps durably is on disk before it ends.
+  void Complete(const JobHandle& task, absl::StatusOr<Result> result, const Report* report) {
+    if (!result.ok() || task->plan.to_write == nullptr)
+      return Finish(task, std::move(result), report);
+    disk->Write(
+        std::move(*task->plan.to_write), task->cancel_token,
+        [this, task, result = std::move(result), report = *report](const absl::Status& status) {
+          Finish(task, status.ok() ? result : status, &report);
+        });
   }
 
   // The one way that a job ends.
@@ -157,6 +273,7 @@ class Engine::Impl {
     observer.OnJob(record);
     const int64_t reply_bytes = result.ok() ? task->plan.reply_bytes : 0;
     task->plan = {};
+    task->unplanned = nullptr;
     task->job_lease = {};
     task->bytes_lease.ShrinkTo(reply_bytes);
     std::exchange(task->done, nullptr)(std::move(result), std::move(task->bytes_lease));
@@ -166,9 +283,11 @@ class Engine::Impl {
   Observer& observer;
   const QueueShare whole_queue;
   std::atomic<bool> admitting{true};
-  std::mutex uploads_mutex;
+  std::mutex waiting_mutex;
   std::set<JobHandle> uploads;
+  std::set<JobHandle> loads;  // The jobs that wait for the data folder.
   Store store;
+  std::optional<DurableStore> disk;
   Workers workers;
   std::optional<PeriodicTask> sweeper;
 };
@@ -193,9 +312,9 @@ JobHandle Engine::Submit(absl::StatusOr<Job> job, const SubmitOptions& options, 
     task->queued = Clock::now();
     options.inline_jobs->push_back(task);
   } else if (task->upload == nullptr) {
-    impl_->workers.queue().Push(task);
+    impl_->Start(task);
   } else {
-    const std::lock_guard lock(impl_->uploads_mutex);
+    const std::lock_guard lock(impl_->waiting_mutex);
     impl_->uploads.insert(task);
   }
   return task;
@@ -204,7 +323,7 @@ JobHandle Engine::Submit(absl::StatusOr<Job> job, const SubmitOptions& options, 
 void Engine::RunInline(std::vector<JobHandle>& jobs) { impl_->workers.RunInline(jobs); }
 
 bool Engine::AwaitsBytes(const JobHandle& job) const {
-  const std::lock_guard lock(impl_->uploads_mutex);
+  const std::lock_guard lock(impl_->waiting_mutex);
   return impl_->uploads.contains(job);
 }
 
@@ -213,14 +332,14 @@ void Engine::Feed(const JobHandle& job, const Pieces& bytes, bool last) {
   const absl::Status status = job->upload->Append(bytes, last);
   if ((status.ok() && !last) || !impl_->EndUpload(job)) return;
   if (status.ok()) {
-    impl_->workers.queue().Push(job);
+    impl_->Start(job);
   } else {
     impl_->Finish(job, status, nullptr);
   }
 }
 
 void Engine::Abort(const JobHandle& job, const absl::Status& why) {
-  if (impl_->EndUpload(job) || impl_->workers.queue().Remove(job))
+  if (impl_->EndUpload(job) || impl_->EndLoad(job) || impl_->workers.queue().Remove(job))
     return impl_->Finish(job, why, nullptr);
   job->cancel_token.Cancel(absl::IsDeadlineExceeded(why) ? Reason::kExpired : Reason::kCancelled);
 }
@@ -253,6 +372,17 @@ const std::string& Engine::cpu_target() const { return impl_->workers.cpu_target
 
 Store& Engine::store() { return impl_->store; }
 
+void Engine::Delete(const std::string& id, bool durable, std::function<void(absl::Status)> done) {
+  if (impl_->disk) return impl_->disk->Delete(id, durable, std::move(done));
+  done(durable ? NoDataFolder() : impl_->store.Delete(id));
+}
+
+void Engine::List(const std::string& after, int count, bool durable,
+                  std::function<void(absl::StatusOr<ResidentPage>)> done) {
+  if (!durable) return done(impl_->store.List(after, count));
+  impl_->disk ? impl_->disk->List(after, count, std::move(done)) : done(NoDataFolder());
+}
+
 void Engine::StopAdmitting() {
   impl_->admitting = false;
   impl_->workers.queue().StopWaitingForBatches();
@@ -275,7 +405,8 @@ std::vector<OperationInfo> Engine::operations() const {
 }
 
 EngineStats Engine::stats() const {
-  return {impl_->whole_queue.jobs->used(), impl_->whole_queue.bytes->used(), impl_->store.stats()};
+  return {impl_->whole_queue.jobs->used(), impl_->whole_queue.bytes->used(), impl_->store.stats(),
+          impl_->disk ? impl_->disk->stats() : DataStats{}};
 }
 
 }  // namespace linalgd

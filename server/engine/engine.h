@@ -17,6 +17,7 @@
 #include "kernels/device.h"
 #include "kernels/ops/op.h"
 #include "server/engine/budget.h"
+#include "server/engine/disk/durable_store.h"
 #include "server/engine/observer.h"
 #include "server/engine/store/store.h"
 
@@ -32,6 +33,7 @@ struct EngineOptions {
   int64_t store_bytes = int64_t{1} << 30;
   double audit_rate = 0;  // The share of jobs whose results are checked before they are sent.
   Clock::duration stall_timeout = std::chrono::seconds(30);
+  DataOptions data;  // The folder has passed PrepareDataFolder.
 };
 
 // Bounds on the jobs admitted and not finished, and on the bytes of those and of unsent replies.
@@ -49,10 +51,13 @@ struct SubmitOptions {
   // If set, a job that takes less time than waking a worker would is put here and not queued. The
   // caller must then pass the list to Engine::RunInline soon.
   std::vector<JobHandle>* inline_jobs = nullptr;
+  absl::Status
+      may_write;  // The answer to a job that asks for a durable tensor, if it is a failure.
 };
 
-// Runs exactly once for each job: on a worker, or inside the call to the engine that ends the job,
-// so callers must not hold a lock that it takes. Keep the lease until the reply has been sent.
+// Runs exactly once for each job: on one of the engine's threads, or inside the call to the engine
+// that ends the job, so callers must not hold a lock that it takes. Keep the lease until the reply
+// has been sent.
 using Completion = std::function<void(absl::StatusOr<Result>, Lease)>;
 
 using Pieces = std::vector<std::string_view>;  // Bytes, in order.
@@ -61,6 +66,7 @@ struct EngineStats {
   int64_t queue_jobs = 0;
   int64_t queue_bytes = 0;
   StoreStats store;
+  DataStats data;
 };
 
 class Engine {
@@ -101,6 +107,10 @@ class Engine {
 
   absl::Status Preload(const std::string& name, Tensor tensor);
   Store& store();
+  // With `durable` these reach the data folder. `done` runs once, perhaps on another thread.
+  void Delete(const std::string& id, bool durable, std::function<void(absl::Status)> done);
+  void List(const std::string& after, int count, bool durable,
+            std::function<void(absl::StatusOr<ResidentPage>)> done);
 
   // From now on new jobs get DRAINING.
   void StopAdmitting();

@@ -73,6 +73,8 @@ void AddEngineReadings(const Engine& engine, Readings& readings) {
                  {{"result", result}});
   }
   readings.Add("linalgd_store_evictions_total", "Tensors evicted to make room.", store.evictions);
+  readings.Add("linalgd_data_bytes", "Bytes in the data folder.", stats.data.bytes);
+  readings.Add("linalgd_data_loads_total", "Tensors read from the data folder.", stats.data.loads);
   for (const DeviceInfo& device : engine.devices()) {
     readings.Add("linalgd_device_up", "1 while the device is in service.", device.up,
                  {{"device", device.name}});

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "kernels/ascend/kernels.h"
 #include "kernels/ascend/movement/relayout.h"
@@ -23,15 +24,16 @@ constexpr int64_t kProductBytes = 256 << 20;
 
 class NearestSearch {
  public:
-  NearestSearch(const Launch& launch, AscendStream& stream)
+  NearestSearch(const Launch& launch, int64_t k, AscendStream& stream)
       : stream_(stream),
         d_(launch.items.front().inputs[1].spec->shape[1]),
-        k_(Get<int64_t>(*launch.attributes, "k")),
+        k_(k),
         distances_(MetricOf(*launch.attributes) == Metric::kL2) {}
 
   absl::Status Run(const Launch& launch) {
     std::map<std::pair<std::byte*, int64_t>, std::vector<const LaunchItem*>> by_points;
     for (const LaunchItem& item : launch.items) {
+      if (NeighbourCount(*item.outputs[0].spec) != k_) continue;
       by_points[{item.inputs[1].data, item.inputs[1].spec->shape[0]}].push_back(&item);
       queries_ += QueriesOf(item);
     }
@@ -160,7 +162,11 @@ int64_t NearestScratch(InputSpecs inputs) {
 }
 
 absl::Status Nearest(Launch& launch, AscendStream& stream) {
-  return NearestSearch(launch, stream).Run(launch);
+  std::set<int64_t> counts;
+  for (const LaunchItem& item : launch.items) counts.insert(NeighbourCount(*item.outputs[0].spec));
+  for (const int64_t k : counts)
+    LINALGD_RETURN_IF_ERROR(NearestSearch(launch, k, stream).Run(launch));
+  return absl::OkStatus();
 }
 
 }  // namespace linalgd::ascend

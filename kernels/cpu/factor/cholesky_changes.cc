@@ -107,7 +107,8 @@ absl::Status Append(const Attributes& attributes, const Problem& problem,
     for (const Wide entry : row) square -= entry * entry;
     if (!(square > 0) || std::isinf(square)) return NotPositiveDefiniteAt(n);
     row.push_back(static_cast<T>(std::sqrt(square)));
-    CopyTriangle(factor.as<const T>(), source, result.as<T>(), target, executor);
+    if (factor.data != result.data)
+      CopyTriangle(factor.as<const T>(), source, result.as<T>(), target, executor);
     for (int64_t j = 0; j <= n; ++j) result.as<T>()[target.Offset(n, j)] = row[j];
     return absl::OkStatus();
   });

@@ -27,7 +27,10 @@ absl::Status Interleave(const Launch& /*launch*/, const LaunchItem& item,
 
 // Any operation whose strided loops are all copies.
 absl::Status Move(const Launch& launch, const LaunchItem& item, const Executor& executor) {
-  for (const StridedLoop& loop : LoopsOf(launch, item)) CopyLoop(loop, item, executor);
+  for (const StridedLoop& loop : LoopsOf(launch, item)) {
+    const bool in_place = loop.from[0].tensor == 0 && item.inputs[0].data == item.outputs[0].data;
+    if (!in_place) CopyLoop(loop, item, executor);
+  }
   return absl::OkStatus();
 }
 

@@ -17,15 +17,17 @@ constexpr int64_t kGroupBytes = 2 << 20;
 constexpr int64_t kMinPointsPerPlace = 256;
 
 struct Query {
+  int64_t k() const { return NeighbourCount(*item->outputs[0].spec); }
+
   LaunchItem* item;
   int64_t row;
 };
 
 class Search {
  public:
-  Search(const Attributes& attributes, const View& points)
+  Search(const Attributes& attributes, const View& points, int64_t most_places)
       : metric_(MetricOf(attributes)),
-        k_(Get<int64_t>(attributes, "k")),
+        most_places_(most_places),
         points_(points),
         p_(points.spec->shape[0]),
         d_(points.spec->shape[1]) {}
@@ -36,7 +38,7 @@ class Search {
     ends.reserve(items.size());
     for (LaunchItem* item : items) ends.push_back(total += QueryCount(*item->inputs[0].spec));
     if (total == 0) return;
-    const int64_t bytes = d_ * sizeof(float) + k_ * sizeof(Candidate) + 128;
+    const int64_t bytes = d_ * sizeof(float) + most_places_ * sizeof(Candidate) + 128;
     // With few points, it is the queries that threads share.
     const int64_t wanted = Parts(total, executor) > 1 ? 1 : Tasks(total, total, executor);
     const int64_t groups = std::max(wanted, DivideUp(total, DivideUp(kGroupBytes, bytes)));
@@ -63,7 +65,7 @@ class Search {
   }
 
   int64_t Parts(int64_t queries, const Executor& executor) const {
-    return Tasks(queries, p_ / k_ / kMinPointsPerPlace, executor);
+    return Tasks(queries, p_ / most_places_ / kMinPointsPerPlace, executor);
   }
 
   void RunGroup(const std::vector<Query>& queries, const Executor& executor) const {
@@ -79,7 +81,7 @@ class Search {
     const int64_t parts = Parts(std::ssize(queries), executor);
     std::vector<std::vector<NearestHeap>> heaps(parts);
     executor.ParallelFor(parts, [&](int64_t part) {
-      for (size_t q = 0; q < queries.size(); ++q) heaps[part].emplace_back(k_);
+      for (const Query& query : queries) heaps[part].emplace_back(query.k());
       ScanNearest({metric_, dtype, points_.spec->dtype, d_, rows, masks, points_.data,
                    p_ * part / parts, p_ * (part + 1) / parts, executor},
                   heaps[part]);
@@ -97,19 +99,20 @@ class Search {
   // few never depend on k.
   void WriteNeighbours(NearestHeap& heap, const Query& query, const Executor& executor) const {
     constexpr int64_t kPlacesPerCheck = 1 << 14;
-    for (int64_t place = k_ - 1; place >= 0; --place) {
+    for (int64_t place = query.k() - 1; place >= 0; --place) {
       if ((place + 1) % kPlacesPerCheck == 0 && executor.ShouldStop()) return;
       const auto [cost, index] = place < heap.size() ? *heap.TakeWorst() : Candidate{INFINITY, -1};
-      query.item->outputs[0].as<int64_t>()[query.row * k_ + place] = index;
+      query.item->outputs[0].as<int64_t>()[query.row * query.k() + place] = index;
       // One NaN and one zero, however they came about.
       const auto rounded = static_cast<float>(cost);
       const float score = metric_ == Metric::kL2 ? rounded : 0 - rounded;
-      query.item->outputs[1].as<float>()[query.row * k_ + place] = std::isnan(score) ? NAN : score;
+      query.item->outputs[1].as<float>()[query.row * query.k() + place] =
+          std::isnan(score) ? NAN : score;
     }
   }
 
   const Metric metric_;
-  const int64_t k_;
+  const int64_t most_places_;  // The greatest k.
   const View& points_;
   const int64_t p_;
   const int64_t d_;
@@ -121,7 +124,9 @@ void Nearest(Launch& launch, const Executor& executor) {
     by_points[{item.inputs[1].data, item.inputs[1].spec->shape[0]}].push_back(&item);
   }
   for (const auto& [points, items] : by_points) {
-    Search(*launch.attributes, items.front()->inputs[1]).Run(items, executor);
+    int64_t most_places = 0;
+    for (LaunchItem* item : items) most_places = std::max(most_places, Query{item}.k());
+    Search(*launch.attributes, items.front()->inputs[1], most_places).Run(items, executor);
   }
 }
 

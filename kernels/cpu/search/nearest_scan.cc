@@ -15,6 +15,7 @@
 #include <algorithm>
 #include <array>
 #include <memory>
+#include <numeric>
 #include <vector>
 
 #include "kernels/cpu/cast/converter.h"
@@ -35,6 +36,8 @@ constexpr int64_t kPointBlockBytes = 64 << 10;
 constexpr int64_t kMinFilteredQueries = 5;
 // With more, the margin would rule out little, and a panel would be large.
 constexpr int64_t kMaxFilteredDimensions = 1 << 14;
+// Points whose masks are read at once.
+constexpr int64_t kWindow = 4096;
 constexpr int64_t kCentreSamples = 64;
 // The squared lengths between which the margins hold, and what underflow can add to them.
 constexpr double kLeastSquare = 0x1p-100;
@@ -49,8 +52,8 @@ class Scanner {
         d_(scan.d),
         count_(std::ssize(heaps)),
         margin_(static_cast<double>(4 * d_ + 32) * 0x1p-24),
-        filters_(count_ >= kMinFilteredQueries && d_ <= kMaxFilteredDimensions),
-        block_(filters_
+        may_filter_(count_ >= kMinFilteredQueries && d_ <= kMaxFilteredDimensions),
+        block_(may_filter_
                    ? std::max<int64_t>(1, kPointBlockBytes / 4 / d_ / kTilePoints) * kTilePoints
                    : DivideUp(kPointBlockBytes / 16, d_)),
         widen_({scan.point_dtype, DType::kFloat32}) {
@@ -67,30 +70,71 @@ class Scanner {
   }
 
   void Run() {
-    if (filters_) PrepareQueries();
-    for (int64_t first = scan_.begin; first < scan_.end && !scan_.executor.ShouldStop();
-         first += block_) {
-      const int64_t size = std::min(block_, scan_.end - first);
-      const float* points = ReadPoints(first, size);
-      if (filters_) {
-        FilterBlock(points, first, size);
-        continue;
-      }
-      for (int64_t q = 0; q < count_; ++q) {
-        for (int64_t p = 0; p < size; ++p) Offer(q, points + p * d_, first + p);
+    for (int64_t first = scan_.begin; first < scan_.end; first += kWindow) {
+      const int64_t pairs = ListWanted(first, std::min(kWindow, scan_.end - first));
+      const bool filters = may_filter_ && pairs >= kMinFilteredQueries * std::ssize(wanted_);
+      if (filters && panels_ == nullptr) PrepareQueries();
+      for (std::span<const int64_t> rest = wanted_; !rest.empty();) {
+        if (scan_.executor.ShouldStop()) return;
+        indices_ = rest.first(std::min<size_t>(block_, rest.size()));
+        rest = rest.subspan(indices_.size());
+        ReadBlock();
+        filters ? FilterBlock() : ScoreBlock();
       }
     }
   }
 
  private:
-  const float* ReadPoints(int64_t first, int64_t size) {
-    return widen_.Read(scan_.points + first * d_ * ElementBytes(scan_.point_dtype),
-                       wide_points_.data(), size * d_);
+  // Lists the points that any query's mask allows, and returns how many pairs there are to score.
+  int64_t ListWanted(int64_t first, int64_t size) {
+    wanted_.resize(size);
+    if (std::ranges::count(scan_.masks, nullptr) >= std::min(count_, kMinFilteredQueries)) {
+      std::iota(wanted_.begin(), wanted_.end(), first);
+      return count_ * size;
+    }
+    std::array<uint8_t, kWindow> any{};
+    int64_t pairs = 0;
+    for (const std::byte* mask : scan_.masks) {
+      uint16_t allowed = mask == nullptr ? size : 0;
+      if (mask == nullptr) any.fill(1);
+      for (int64_t i = 0; mask != nullptr && i < size; ++i) {
+        const uint8_t flag = As<uint8_t>(mask)[first + i] != 0 ? 1 : 0;
+        any[i] |= flag;
+        allowed += flag;
+      }
+      pairs += allowed;
+    }
+    size_t count = 0;
+    for (int64_t i = 0; i < size; count += any[i++]) wanted_[count] = first + i;
+    wanted_.resize(count);
+    return pairs;
   }
 
-  bool Offer(int64_t q, const float* point, int64_t index) {
-    if (scan_.masks[q] != nullptr && scan_.masks[q][index] == std::byte{0}) return false;
-    return heaps_[q].Offer({Cost(q, point), index});
+  const float* ReadPoints(int64_t first, int64_t size, int64_t place = 0) {
+    return widen_.Read(scan_.points + first * d_ * ElementBytes(scan_.point_dtype),
+                       wide_points_.empty() ? nullptr : &wide_points_[place * d_], size * d_);
+  }
+
+  // Neighbouring points are widened together.
+  void ReadBlock() {
+    points_.clear();
+    for (int64_t first = 0, end = 1; first < std::ssize(indices_); first = end++) {
+      while (end < std::ssize(indices_) && indices_[end] == indices_[end - 1] + 1) ++end;
+      const float* const run = ReadPoints(indices_[first], end - first, first);
+      for (int64_t p = 0; p < end - first; ++p) points_.push_back(run + p * d_);
+    }
+  }
+
+  // A limit that this leaves as it was is only looser than it need be.
+  void ScoreBlock() {
+    for (int64_t q = 0; q < count_; ++q) {
+      for (int64_t p = 0; p < std::ssize(points_); ++p) Offer(q, p);
+    }
+  }
+
+  bool Offer(int64_t q, int64_t p) {
+    if (scan_.masks[q] != nullptr && scan_.masks[q][indices_[p]] == std::byte{0}) return false;
+    return heaps_[q].Offer({Cost(q, points_[p]), indices_[p]});
   }
 
   double Cost(int64_t q, const float* point) const {
@@ -174,28 +218,29 @@ class Scanner {
                                                               : -margin_ * std::sqrt(square));
   }
 
-  HWY_NOINLINE void FilterBlock(const float* points, int64_t first, int64_t size) {
+  HWY_NOINLINE void FilterBlock() {
+    const int64_t size = std::ssize(points_);
     for (int64_t p = 0; p < size; ++p) {
-      biases_[p] = Bias(
-          Prepare(points + p * d_, scan_.metric == Metric::kCosine, &prepared_points_[p * d_]));
+      biases_[p] =
+          Bias(Prepare(points_[p], scan_.metric == Metric::kCosine, &prepared_points_[p * d_]));
     }
     std::array<float, kTilePoints * kTileQueries> estimates;
     for (int64_t q = 0; q < count_ && !scan_.executor.ShouldStop(); q += kTileQueries) {
       for (int64_t p = 0; p < size; p += kTilePoints) {
         if (Estimate(panels_ + q * d_, &limits_[q], &prepared_points_[p * d_], &biases_[p], d_,
                      estimates.data())) {
-          Rescore(estimates.data(), q, points + p * d_, first + p, std::min(kTilePoints, size - p));
+          Rescore(estimates.data(), q, p, std::min(p + kTilePoints, size));
         }
       }
     }
   }
 
-  HWY_NOINLINE void Rescore(const float* estimates, int64_t first_query, const float* points,
-                            int64_t first, int64_t size) {
-    for (int64_t p = 0; p < size; ++p, estimates += kTileQueries) {
+  HWY_NOINLINE void Rescore(const float* estimates, int64_t first_query, int64_t first,
+                            int64_t end) {
+    for (int64_t p = first; p < end; ++p, estimates += kTileQueries) {
       for (int64_t q = first_query; q < std::min(count_, first_query + kTileQueries); ++q) {
         if (estimates[q - first_query] > limits_[q]) continue;
-        if (Offer(q, points + p * d_, first + p)) limits_[q] = Limit(q);
+        if (Offer(q, p)) limits_[q] = Limit(q);
       }
     }
   }
@@ -205,13 +250,16 @@ class Scanner {
   const int64_t d_;
   const int64_t count_;
   const double margin_;
-  const bool filters_;
+  const bool may_filter_;
   const int64_t block_;  // Points read at once.
   const Converter widen_;
   std::vector<float> wide_queries_;
   std::vector<float> wide_points_;
   std::vector<const float*> queries_;
   std::vector<double> query_squares_;
+  std::vector<int64_t> wanted_;       // The window's points,
+  std::span<const int64_t> indices_;  // those of them in the block,
+  std::vector<const float*> points_;  // and their values.
 
   // The filter's.
   std::vector<float> centre_;

@@ -148,6 +148,10 @@ std::vector<Op> CholeskyChangeOps() {
                       .dtypes = {DType::kFloat32, DType::kFloat64},
                       .may_pack = true,
                       .shape_rule = ShapeRule<1>,
+                      .appends =
+                          [](const Attributes& attributes, InputSpecs inputs) {
+                            return inputs[0].rank() == 1 && !Get<bool>(attributes, "lower");
+                          },
                       .reference = {std::bind_front(Cases, 1), JudgeAppend}},
                      {2, 1})};
 }

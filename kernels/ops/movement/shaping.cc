@@ -71,6 +71,8 @@ std::vector<StridedLoop> UpdateLoops(const Attributes& attributes, InputSpecs in
 OutputSpecs ConcatenateShape(const Attributes& attributes, InputSpecs inputs) {
   TensorSpec result = inputs[0];
   LINALGD_ASSIGN_OR_RETURN(const int axis, AxisOf(attributes, result));
+  if (axis != 0 && Get<bool>(attributes, "append"))
+    return Fail(Reason::kBadAttribute, "axis is ", axis, "; expected 0, since append adds rows");
   for (size_t i = 1; i < inputs.size(); ++i) {
     const std::string name = absl::StrCat("input ", i);
     LINALGD_RETURN_IF_ERROR(RequireSameDType(name.c_str(), inputs[i], "input 0", result));
@@ -182,6 +184,26 @@ uint64_t TransposeBits(Element& e) {
   return e.From(0);
 }
 
+Op ConcatenateOp() {
+  Op op = MovementOp(
+      {.info = {.name = "concatenate",
+                .summary = "Joins one or more tensors along an axis. With append, a kept result "
+                           "shares the first one's bytes",
+                .inputs = {"inputs"},
+                .outputs = {"result"},
+                .attributes = {{"axis", int64_t{0}}, {"append", false}},
+                .input_ranks = {InputRank::kSame},
+                .variadic = true},
+       .shape_rule = ConcatenateShape,
+       .loops = ConcatenateLoops,
+       .bits = ConcatenateBits,
+       .cases = {{{}, {{2, 3}, {0, 3}, {1, 3}}}, {{{"axis", int64_t{1}}}, {{3, 5}, {3, 1}}}}});
+  op.appends = [](const Attributes& attributes, InputSpecs) {
+    return Get<bool>(attributes, "append");
+  };
+  return op;
+}
+
 }  // namespace
 
 std::vector<Op> ShapingOps() {
@@ -218,17 +240,7 @@ std::vector<Op> ShapingOps() {
                             {{{"axis", kOne}, {"start", 3 * kOne}},
                              {{9, 70, 2}, {9, 5, 2}},
                              /*quick=*/false}}}),
-      MovementOp({.info = {.name = "concatenate",
-                           .summary = "Joins one or more tensors along an axis",
-                           .inputs = {"inputs"},
-                           .outputs = {"result"},
-                           .attributes = {axis},
-                           .input_ranks = {InputRank::kSame},
-                           .variadic = true},
-                  .shape_rule = ConcatenateShape,
-                  .loops = ConcatenateLoops,
-                  .bits = ConcatenateBits,
-                  .cases = {{{}, {{2, 3}, {0, 3}, {1, 3}}}, {{{"axis", kOne}}, {{3, 5}, {3, 1}}}}}),
+      ConcatenateOp(),
       MovementOp(
           {.info = {"reshape", "Gives the same elements another shape", {"x"}, {"result"}, {shape}},
            .shape_rule = ReshapeShape,

@@ -207,6 +207,7 @@ std::vector<Op> NearestOps() {
       .dtypes = {DType::kFloat16, DType::kBfloat16, DType::kFloat32},
       .shape_rule = ShapeRule,
       .batch_extent = [](const Attributes&, InputSpecs inputs) { return inputs[1].shape[1]; },
+      .unbatched = {"k"},
       .shared_input = 1,
       .cost = SearchCost,
       .reference = {Cases, Judge},

@@ -18,6 +18,8 @@ inline int64_t QueryCount(const TensorSpec& queries) {
   return queries.rank() == 2 ? queries.shape[0] : 1;
 }
 
+inline int64_t NeighbourCount(const TensorSpec& indices) { return indices.shape.back(); }
+
 double NearestWork(InputSpecs inputs);  // In multiply-adds, roughly.
 
 }  // namespace linalgd

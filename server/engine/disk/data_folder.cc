@@ -66,7 +66,8 @@ absl::StatusOr<std::vector<Piece>> DataFolder::Trace(
     TensorSpec expected = chain.back().spec;
     expected.shape[0] = chain.back().parent_rows;
     LINALGD_ASSIGN_OR_RETURN(Piece parent, FindPiece(chain.back().parent));
-    if (parent.spec != expected) return Fail(Reason::kTensorCorrupt, "its files do not fit together");
+    if (parent.spec != expected)
+      return Fail(Reason::kTensorCorrupt, "its files do not fit together");
     chain.push_back(std::move(parent));
   }
   return chain;
@@ -107,7 +108,8 @@ absl::StatusOr<ResidentPage> DataFolder::List(const std::string& after, int coun
     const absl::StatusOr<Piece> piece = FindPiece(id);
     if (!piece.ok() && !absl::IsDataLoss(piece.status())) return piece.status();
     if (!piece.ok() && !Has(id).value_or(true)) continue;  // It has just been deleted.
-    page.tensors.push_back({id, piece.ok() ? piece->spec : TensorSpec{DType::kUint8, {0}}, {}, true});
+    page.tensors.push_back(
+        {id, piece.ok() ? piece->spec : TensorSpec{DType::kUint8, {0}}, {}, true});
   }
   return page;
 }

@@ -19,7 +19,8 @@ Resident Identify(const Piece& piece, const Pin& ancestor, const std::shared_ptr
   if (piece.base_rows) base.tensor.spec.shape[0] = *piece.base_rows;
   base.tensor.bytes = block->storage.First(base.tensor.spec.bytes());
   base.id = TensorId(base.tensor);
-  return piece.base_rows ? Appended(base, /*parent_is_durable=*/false, piece.spec, block, nullptr) : base;
+  return piece.base_rows ? Appended(base, /*parent_is_durable=*/false, piece.spec, block, nullptr)
+                         : base;
 }
 
 }  // namespace
@@ -65,7 +66,8 @@ void DurableStore::Load(const std::string& id, Loaded done) {
     waiting.front()(pin, bytes);
     // The others may have asked after a write that this look came too early for.
     const bool stale = absl::IsNotFound(pin.status()) && folder_.Has(id).value_or(false);
-    for (Loaded& other : std::span(waiting).subspan(1)) stale ? Load(id, std::move(other)) : other(pin, bytes);
+    for (Loaded& other : std::span(waiting).subspan(1))
+      stale ? Load(id, std::move(other)) : other(pin, bytes);
   });
 }
 
@@ -92,8 +94,8 @@ absl::StatusOr<Pin> DurableStore::LoadNow(const std::string& id, int64_t& bytes)
     if (!state.busy && state.last_deletion == last_deletion) break;
   }
   if (!folder_.Has(id).value_or(true)) return Missing({id});
-  return Fail(Reason::kTensorCorrupt, "the durable tensor ", QuotedId(id), " is damaged: ",
-              failure.message(), "; write it again, or restore the data folder");
+  return Fail(Reason::kTensorCorrupt, "the durable tensor ", QuotedId(id),
+              " is damaged: ", failure.message(), "; write it again, or restore the data folder");
 }
 
 absl::StatusOr<std::shared_ptr<Block>> DurableStore::NewBlockFor(const Piece& piece,
@@ -109,14 +111,16 @@ absl::StatusOr<std::shared_ptr<Block>> DurableStore::NewBlockFor(const Piece& pi
   return store_.NewBlock(may_grow ? Block::CapacityFor(bytes) : bytes, bytes);
 }
 
-// Only the rows after those of an ancestor in memory are read, so a replica follows another's appends.
+// Only the rows after those of an ancestor in memory are read, so a replica follows another's
+// appends.
 absl::StatusOr<Resident> DurableStore::Read(const std::string& id, int64_t& bytes) {
   Pin ancestor;
   const auto in_memory = [&](const Piece& child) {
     ancestor = store_.Peek(child.parent);
     // With too little room for both, it is better read from the disk.
-    if (ancestor && (ancestor->tensor.spec.rank() == 0 || ancestor->tensor.bytes.size() != child.first_byte() ||
-                     store_.RoomBeside({&ancestor, 1}) < 2 * Store::Charge(bytes)))
+    if (ancestor &&
+        (ancestor->tensor.spec.rank() == 0 || ancestor->tensor.bytes.size() != child.first_byte() ||
+         store_.RoomBeside({&ancestor, 1}) < 2 * Store::Charge(bytes)))
       ancestor = nullptr;
     return ancestor != nullptr;
   };
@@ -128,11 +132,13 @@ absl::StatusOr<Resident> DurableStore::Read(const std::string& id, int64_t& byte
   LINALGD_ASSIGN_OR_RETURN(const std::shared_ptr<Block> block,
                            extension ? extension->block() : NewBlockFor(piece, ancestor));
   std::byte* const whole = block->storage.data();
-  if (ancestor && !extension) std::copy_n(ancestor->tensor.bytes.data(), ancestor->tensor.bytes.size(), whole);
+  if (ancestor && !extension)
+    std::copy_n(ancestor->tensor.bytes.data(), ancestor->tensor.bytes.size(), whole);
   LINALGD_RETURN_IF_ERROR(folder_.Read(
       chain, [&](int64_t at) { return whole + at; },
       [&](int64_t, int64_t) {
-        return stopping_ ? Fail(Reason::kDraining, "the server is shutting down") : absl::OkStatus();
+        return stopping_ ? Fail(Reason::kDraining, "the server is shutting down")
+                         : absl::OkStatus();
       }));
   Resident resident = Identify(piece, ancestor, block);
   if (resident.id != id) return Fail(Reason::kTensorCorrupt, "its bytes do not match its id");
@@ -140,21 +146,24 @@ absl::StatusOr<Resident> DurableStore::Read(const std::string& id, int64_t& byte
   return resident;
 }
 
-void DurableStore::Write(std::vector<Resident> tensors, const CancelToken& cancel_token, Done done) {
-  writer_.Post([this, tensors = std::move(tensors), &cancel_token, done = std::move(done)]() mutable {
-    const absl::Status status = FolderWriter::Write(folder_, capacity_, tensors, cancel_token);
-    for (const Resident& resident : tensors) {
-      if (status.ok()) NoteDurable(resident.id);
-    }
-    tensors.clear();
-    bytes_ = FolderState::Read(folder_).bytes;
-    done(status);
-  });
+void DurableStore::Write(std::vector<Resident> tensors, const CancelToken& cancel_token,
+                         Done done) {
+  writer_.Post(
+      [this, tensors = std::move(tensors), &cancel_token, done = std::move(done)]() mutable {
+        const absl::Status status = FolderWriter::Write(folder_, capacity_, tensors, cancel_token);
+        for (const Resident& resident : tensors) {
+          if (status.ok()) NoteDurable(resident.id);
+        }
+        tensors.clear();
+        bytes_ = FolderState::Read(folder_).bytes;
+        done(status);
+      });
 }
 
 void DurableStore::Delete(const std::string& id, bool durable, Done done) {
   (durable ? writer_ : readers_).Post([this, id, durable, done = std::move(done)] {
-    const absl::StatusOr<bool> on_disk = durable ? FolderWriter::Delete(folder_, id) : folder_.Has(id);
+    const absl::StatusOr<bool> on_disk =
+        durable ? FolderWriter::Delete(folder_, id) : folder_.Has(id);
     if (durable && !on_disk.ok()) return done(on_disk.status());
     if (durable) store_.SetDurable(id, false);
     bytes_ = FolderState::Read(folder_).bytes;
@@ -183,7 +192,8 @@ void DurableStore::DropIfDeleted(const std::string& id) {
 
 void DurableStore::Watch() {
   std::unique_lock lock(mutex_);
-  for (int64_t seen = 0; !stopped_.wait_for(lock, kWatchPeriod, [this] { return stopping_.load(); });) {
+  for (int64_t seen = 0;
+       !stopped_.wait_for(lock, kWatchPeriod, [this] { return stopping_.load(); });) {
     lock.unlock();
     const FolderState state = FolderState::Read(folder_);
     bytes_ = state.bytes;

@@ -34,13 +34,16 @@ class DurableStore {
   DurableStore(const DataOptions& options, Store& store);
   ~DurableStore() { Stop(); }
 
-  // Puts the tensor in the store, once for all who ask meanwhile. TENSOR_MISSING if it is not durable.
+  // Puts the tensor in the store, once for all who ask meanwhile. TENSOR_MISSING if it is not
+  // durable.
   void Load(const std::string& id, Loaded done);
   // The token outlives the callback.
   void Write(std::vector<Resident> tensors, const CancelToken& cancel_token, Done done);
-  // Drops it from the store, and with `durable` from the folder. TENSOR_MISSING if it is in neither.
+  // Drops it from the store, and with `durable` from the folder. TENSOR_MISSING if it is in
+  // neither.
   void Delete(const std::string& id, bool durable, Done done);
-  void List(const std::string& after, int count, std::function<void(absl::StatusOr<ResidentPage>)> done);
+  void List(const std::string& after, int count,
+            std::function<void(absl::StatusOr<ResidentPage>)> done);
 
   // Finishes the writes, and fails the loads with DRAINING.
   void Stop();

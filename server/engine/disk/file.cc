@@ -11,8 +11,8 @@ namespace linalgd {
 
 absl::Status DiskError(const char* action) {
   const int code = errno;
-  const std::string text = absl::StrCat("cannot ", action, " in the data folder: ",
-                                        std::generic_category().message(code));
+  const std::string text = absl::StrCat(
+      "cannot ", action, " in the data folder: ", std::generic_category().message(code));
   switch (code) {
     case ENOSPC:
     case EDQUOT:
@@ -45,7 +45,7 @@ File::~File() {
 }
 
 absl::StatusOr<int64_t> File::Size() const {
-  struct stat facts {};
+  struct stat facts{};
   if (fstat(descriptor_, &facts) != 0) return DiskError("read a file");
   return facts.st_size;
 }
@@ -53,7 +53,8 @@ absl::StatusOr<int64_t> File::Size() const {
 absl::StatusOr<int64_t> File::Read(int64_t offset, void* to, int64_t size) const {
   int64_t done = 0;
   for (ssize_t count = 1; done < size && count > 0; done += count) {
-    count = TEMP_FAILURE_RETRY(pread(descriptor_, static_cast<char*>(to) + done, size - done, offset + done));
+    count = TEMP_FAILURE_RETRY(
+        pread(descriptor_, static_cast<char*>(to) + done, size - done, offset + done));
     if (count < 0) return DiskError("read a file");
   }
   return done;
@@ -61,7 +62,8 @@ absl::StatusOr<int64_t> File::Read(int64_t offset, void* to, int64_t size) const
 
 absl::Status File::Write(int64_t offset, std::string_view bytes) const {
   while (!bytes.empty()) {
-    const ssize_t count = TEMP_FAILURE_RETRY(pwrite(descriptor_, bytes.data(), bytes.size(), offset));
+    const ssize_t count =
+        TEMP_FAILURE_RETRY(pwrite(descriptor_, bytes.data(), bytes.size(), offset));
     if (count < 0) return DiskError("write a file");
     bytes.remove_prefix(count);
     offset += count;

@@ -39,7 +39,8 @@ FolderState FolderState::Read(const DataFolder& folder) {
 }
 
 absl::Status FolderWriter::SaveState() const {
-  std::string text = absl::StrCat(state_.bytes, " ", state_.last_deletion, state_.busy ? " busy" : " idle");
+  std::string text =
+      absl::StrCat(state_.bytes, " ", state_.last_deletion, state_.busy ? " busy" : " idle");
   text.resize(kStateBytes - 1, ' ');
   return state_file_.Write(0, text + "\n");
 }
@@ -87,8 +88,10 @@ absl::Status FolderWriter::Change(absl::FunctionRef<absl::Status()> change) {
   return AsWriters(status);
 }
 
-absl::Status FolderWriter::Replace(const Path& path, std::string_view header, std::string_view data) {
-  LINALGD_ASSIGN_OR_RETURN(const File file, File::Open(Incoming(folder_), O_WRONLY | O_CREAT | O_TRUNC));
+absl::Status FolderWriter::Replace(const Path& path, std::string_view header,
+                                   std::string_view data) {
+  LINALGD_ASSIGN_OR_RETURN(const File file,
+                           File::Open(Incoming(folder_), O_WRONLY | O_CREAT | O_TRUNC));
   LINALGD_RETURN_IF_ERROR(file.Write(0, header));
   constexpr size_t kRunBytes = 8 << 20;
   for (size_t at = 0; at < data.size(); at += kRunBytes) {
@@ -110,7 +113,8 @@ absl::Status FolderWriter::Prepare(const DataFolder& folder) {
   };
   if (!is_new()) LINALGD_RETURN_IF_ERROR(folder.CheckFormat());
   LINALGD_ASSIGN_OR_RETURN(FolderWriter writer, Lock(folder, nullptr));
-  if (is_new()) LINALGD_RETURN_IF_ERROR(writer.Replace(folder.format_file(), DataFolder::kFormat, ""));
+  if (is_new())
+    LINALGD_RETURN_IF_ERROR(writer.Replace(folder.format_file(), DataFolder::kFormat, ""));
   writer.state_.busy = true;  // The state is never synced, so it says nothing of a power cut.
   return writer.Change([&] {
     for (const Path& path : {folder.tenant().parent_path(), folder.tenant(), folder.pieces(),
@@ -131,7 +135,8 @@ absl::StatusOr<bool> FolderWriter::IsIntact(const Resident& resident) const {
   const auto chain = folder_.Trace(resident.id, [](const Piece&) { return false; });
   absl::Status status = chain.status();
   if (chain.ok()) {
-    if (chain->front().spec != expected.spec || chain->front().base_rows != expected.base_rows) return false;
+    if (chain->front().spec != expected.spec || chain->front().base_rows != expected.base_rows)
+      return false;
     std::vector<std::byte> run(std::min(DataFolder::kRunBytes, expected.spec.bytes()));
     status = folder_.Read(
         *chain, [&](int64_t) { return run.data(); },
@@ -152,7 +157,8 @@ Piece FolderWriter::PieceFor(const Resident& resident, bool may_continue) const 
   for (const std::string& id : {lineage.parent_id, lineage.durable_ancestor_id, lineage.base_id}) {
     if (!may_continue || id.empty()) continue;
     const absl::StatusOr<Piece> ancestor = folder_.FindPiece(id);
-    if (!ancestor.ok() || ancestor->spec.rank() == 0 || ancestor->spec.shape[0] >= piece.spec.shape[0])
+    if (!ancestor.ok() || ancestor->spec.rank() == 0 ||
+        ancestor->spec.shape[0] >= piece.spec.shape[0])
       continue;
     piece.parent = id;
     piece.parent_rows = ancestor->spec.shape[0];
@@ -180,8 +186,9 @@ absl::Status FolderWriter::WritePiece(const Resident& resident, int64_t capacity
   const std::string_view data = resident.tensor.bytes.chars().substr(piece.first_byte());
   const int64_t growth = ChargeOfSize(header.size() + data.size()) - ChargeOf(piece.id);
   if (growth > 0 && growth > capacity - state_.bytes) {
-    return Fail(Reason::kDiskFull, ToString(piece.spec), " needs ", growth, " bytes, and the data folder holds ",
-                state_.bytes, " of ", capacity, " (--data-bytes); delete durable tensors");
+    return Fail(Reason::kDiskFull, ToString(piece.spec), " needs ", growth,
+                " bytes, and the data folder holds ", state_.bytes, " of ", capacity,
+                " (--data-bytes); delete durable tensors");
   }
   const bool was_untidy = std::exchange(untidy_, true);
   LINALGD_RETURN_IF_ERROR(Link(piece));
@@ -192,7 +199,8 @@ absl::Status FolderWriter::WritePiece(const Resident& resident, int64_t capacity
 }
 
 absl::Status FolderWriter::Write(const DataFolder& folder, int64_t capacity,
-                                 std::span<const Resident> tensors, const CancelToken& cancel_token) {
+                                 std::span<const Resident> tensors,
+                                 const CancelToken& cancel_token) {
   LINALGD_ASSIGN_OR_RETURN(FolderWriter writer, Lock(folder, &cancel_token));
   std::vector<std::string> added;
   const auto write_all = [&]() -> absl::Status {
@@ -235,7 +243,8 @@ absl::StatusOr<bool> FolderWriter::Delete(const DataFolder& folder, const std::s
 absl::StatusOr<bool> FolderWriter::IsNeeded(const std::string& id) const {
   LINALGD_ASSIGN_OR_RETURN(const bool durable, folder_.Has(id));
   if (durable) return true;
-  LINALGD_ASSIGN_OR_RETURN(const auto children, DataFolder::IdsIn(folder_.children() / DataFolder::FileName(id)));
+  LINALGD_ASSIGN_OR_RETURN(const auto children,
+                           DataFolder::IdsIn(folder_.children() / DataFolder::FileName(id)));
   return !children.empty();
 }
 
@@ -280,7 +289,8 @@ absl::Status FolderWriter::Sweep() {
   for (const std::string& id : ids) {
     const absl::StatusOr<Piece> piece = folder_.FindPiece(id);
     if (!piece.ok() || piece->parent.empty()) continue;
-    const Path link = folder_.children() / DataFolder::FileName(piece->parent) / DataFolder::FileName(id);
+    const Path link =
+        folder_.children() / DataFolder::FileName(piece->parent) / DataFolder::FileName(id);
     if (Exists(link).value_or(false)) continue;
     LINALGD_RETURN_IF_ERROR(MakeFolder(folder_.children()));
     LINALGD_RETURN_IF_ERROR(Link(*piece));

@@ -36,7 +36,8 @@ class FolderWriter {
       : folder_(folder), state_file_(std::move(state_file)), cancel_token_(cancel_token) {}
 
   // QUEUE_FULL if another writer keeps the lock for long.
-  static absl::StatusOr<FolderWriter> Lock(const DataFolder& folder, const CancelToken* cancel_token);
+  static absl::StatusOr<FolderWriter> Lock(const DataFolder& folder,
+                                           const CancelToken* cancel_token);
   absl::Status Change(absl::FunctionRef<absl::Status()> change);
   absl::Status SaveState() const;
   void NoteDeletion();

@@ -24,7 +24,10 @@ std::string StoredDType(DType dtype) {
   if (dtype == ParseDType("float8_e5m2")) return "F8_E5M2";
   if (dtype == ParseDType("float8_e8m0fnu")) return "F8_E8M0";
   const DTypeKind kind = KindOf(dtype);
-  return absl::StrCat(kind == DTypeKind::kFloat ? "F" : kind == DTypeKind::kSigned ? "I" : "U", bits);
+  return absl::StrCat(kind == DTypeKind::kFloat    ? "F"
+                      : kind == DTypeKind::kSigned ? "I"
+                                                   : "U",
+                      bits);
 }
 
 Json DescribeData(const Piece& piece) {
@@ -47,8 +50,10 @@ std::optional<Piece> Decode(const Json& header) {
   if (metadata.contains("base_rows")) {
     int64_t rows = 0;
     if (!absl::SimpleAtoi(metadata.at("rows").get<std::string>(), &rows) ||
-        !absl::SimpleAtoi(metadata.at("base_rows").get<std::string>(), &piece.base_rows.emplace()) ||
-        piece.spec.rank() == 0 || *piece.base_rows < 0 || rows < std::max(*piece.base_rows, piece.spec.shape[0]))
+        !absl::SimpleAtoi(metadata.at("base_rows").get<std::string>(),
+                          &piece.base_rows.emplace()) ||
+        piece.spec.rank() == 0 || *piece.base_rows < 0 ||
+        rows < std::max(*piece.base_rows, piece.spec.shape[0]))
       return std::nullopt;
     piece.parent_rows = rows - std::exchange(piece.spec.shape[0], rows);
   }
@@ -56,7 +61,8 @@ std::optional<Piece> Decode(const Json& header) {
   const bool linked = piece.parent.empty() ? piece.parent_rows == 0
                                            : IsTensorId(piece.parent) && piece.base_rows &&
                                                  piece.parent_rows < piece.spec.shape[0];
-  if (!linked || piece.spec.FindFault() || header.at("data") != DescribeData(piece)) return std::nullopt;
+  if (!linked || piece.spec.FindFault() || header.at("data") != DescribeData(piece))
+    return std::nullopt;
   return piece;
 }
 
@@ -88,7 +94,8 @@ absl::StatusOr<Piece> ReadHeader(const File& file) {
   std::memcpy(&length, start.data(), kLengthBytes);
   std::optional<Piece> piece;
   try {
-    if (length <= kMaxHeaderBytes - kLengthBytes) piece = Decode(Json::parse(start.substr(kLengthBytes, length)));
+    if (length <= kMaxHeaderBytes - kLengthBytes)
+      piece = Decode(Json::parse(start.substr(kLengthBytes, length)));
   } catch (const Json::exception&) {
     piece.reset();
   }

@@ -1,6 +1,7 @@
 #include "server/engine/plan/plan.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "absl/strings/str_join.h"
 #include "kernels/ops/catalog.h"
@@ -17,7 +18,7 @@ absl::Status CheckCount(const char* what, size_t count, size_t most) {
 
 class Planner {
  public:
-  explicit Planner(Store& store) : store_(store) {}
+  Planner(Store& store, std::span<const Pin> held) : store_(store), held_(held) {}
 
   absl::StatusOr<Plan> Run(Job job) && {
     LINALGD_RETURN_IF_ERROR(CheckCount("inputs", job.inputs.size(), kMaxInputs));
@@ -32,7 +33,7 @@ class Planner {
         return InContext(status, "input " + Quoted(input.name));
       }
     }
-    if (!missing_.empty()) return Missing(std::move(missing_));
+    if (!missing_.empty()) return Missing(std::move(missing_), name_is_missing_);
     for (size_t i = 0; i < job.steps.size(); ++i) {
       LINALGD_RETURN_IF_ERROR(AtStep(AddStep(job.steps[i]), i, job.steps[i].op));
     }
@@ -40,6 +41,15 @@ class Planner {
     LINALGD_ASSIGN_OR_RETURN(plan_.keeps, Resolve(job.keeps, "keeps"));
     for (const size_t value : plan_.returns) plan_.values[value].returned = true;
     for (const size_t value : plan_.keeps) plan_.values[value].kept = true;
+    LINALGD_RETURN_IF_ERROR(CheckCount("durable names", job.durable.size(), kMaxInputs));
+    LINALGD_ASSIGN_OR_RETURN(const std::vector<size_t> durable, Resolve(job.durable, "durable"));
+    for (const size_t value : durable) {
+      if (!plan_.values[value].kept)
+        return Fail(Reason::kBadRequest, "durable names ", Quoted(names_[value]),
+                    "; expected one of keeps");
+      plan_.values[value].durable = true;
+    }
+    if (!durable.empty()) plan_.to_write = std::make_shared<std::vector<Resident>>();
     return std::move(plan_);
   }
 
@@ -83,18 +93,28 @@ class Planner {
     return Value{.spec = std::move(spec), .awaited = true};
   }
 
+  Pin Find(const ResidentId& id) {
+    if (Pin pin = store_.Find(id)) return pin;
+    const auto found = std::ranges::find(held_, id.value, &Resident::id);
+    return found != held_.end() ? *found : nullptr;
+  }
+
+  // A job sees one version of a name, however often it uses it.
+  Pin Find(const PreloadedName& name) {
+    Pin& pin = plan_.named[name.value];
+    if (pin == nullptr) pin = store_.Find(name);
+    if (missing_.empty()) name_is_missing_ = pin == nullptr;
+    return pin;
+  }
+
   template <typename Reference>
   absl::StatusOr<Value> ValueOf(Reference& reference) {
-    Pin pin = store_.Find(reference);
-    if (pin) {
+    if (const Pin pin = Find(reference))
       return Value{.spec = pin->tensor.spec,
                    .host = pin->tensor.bytes,
                    .resident = pin,
                    .preloaded = std::is_same_v<Reference, PreloadedName>};
-    }
-    if (std::ranges::find(missing_, reference.value) == missing_.end()) {
-      missing_.push_back(reference.value);
-    }
+    if (std::ranges::count(missing_, reference.value) == 0) missing_.push_back(reference.value);
     return Value{};
   }
 
@@ -124,19 +144,26 @@ class Planner {
                   outputs.size(), " with these attributes");
     }
     planned.dtype = (planned.inputs.empty() ? outputs : planned.input_specs).front().dtype;
+    const bool appends = planned.op->appends != nullptr &&
+                         planned.op->appends(planned.attributes, planned.input_specs);
     for (size_t i = 0; i < outputs.size(); ++i) {
       planned.outputs.push_back(plan_.values.size());
-      LINALGD_RETURN_IF_ERROR(Define(step.outputs[i], {.spec = std::move(outputs[i])}));
+      LINALGD_RETURN_IF_ERROR(Define(
+          step.outputs[i], {.spec = std::move(outputs[i]),
+                            .computed = true,
+                            .parent = appends ? std::optional(planned.inputs[0]) : std::nullopt}));
     }
     plan_.steps.push_back(std::move(planned));
     return absl::OkStatus();
   }
 
   Store& store_;
+  const std::span<const Pin> held_;
   Plan plan_;
   // The job's own, one for each value. A few hundred at most.
   std::vector<std::string_view> names_;
   std::vector<std::string> missing_;
+  bool name_is_missing_ = false;  // The first of those is a name.
 };
 
 // Fills in the batch key and the amounts of work.
@@ -148,14 +175,20 @@ void DescribeBatching(Plan& plan) {
     absl::StrAppend(&plan.batch_key, op.info.name, " ",
                     op.batch_extent(step.attributes, step.input_specs));
     for (const auto& [name, value] : step.attributes) {
+      if (std::ranges::count(op.unbatched, name) > 0) continue;
       // With its name, since a step may leave some attributes out.
       absl::StrAppend(&plan.batch_key, " ", name, "=", ToString(value));
     }
     for (size_t i = 0; i < step.inputs.size(); ++i) {
       const Value& input = plan.values[step.inputs[i]];
       const bool shared = op.shared_input == i && input.resident != nullptr;
-      absl::StrAppend(&plan.batch_key, " ",
-                      shared ? input.resident->id.c_str() : Name(input.spec.dtype));
+      // An input that may be left out has one dtype, so jobs with and without it share a launch.
+      if (op.info.variadic || std::cmp_less(i, op.info.min_inputs.value_or(kMaxInputs))) {
+        absl::StrAppend(&plan.batch_key, " ",
+                        shared ? input.resident->id.c_str() : Name(input.spec.dtype));
+      }
+      // A mere copy into an extension never reads its parent.
+      if (i == 0 && op.loops != nullptr && plan.values[step.outputs[0]].extension) continue;
       (shared ? plan.shared_work : plan.own_work) += input.spec.bytes();
     }
     plan.batch_key += ';';
@@ -165,9 +198,10 @@ void DescribeBatching(Plan& plan) {
 
 }  // namespace
 
-absl::StatusOr<Plan> MakePlan(Job job, Store& store, const PlanLimits& limits) {
+absl::StatusOr<Plan> MakePlan(Job job, Store& store, const PlanLimits& limits,
+                              std::span<const Pin> held) {
   const Encoding encoding = job.encoding;
-  LINALGD_ASSIGN_OR_RETURN(Plan plan, Planner(store).Run(std::move(job)));
+  LINALGD_ASSIGN_OR_RETURN(Plan plan, Planner(store, held).Run(std::move(job)));
   LINALGD_RETURN_IF_ERROR(PlanMemory(plan, encoding, store, limits));
   DescribeBatching(plan);
   return plan;

@@ -4,6 +4,8 @@
 
 #include <cstdint>
 #include <limits>
+#include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -22,10 +24,18 @@ struct Value {
   Pin resident;            // Set for a resident input.
   bool preloaded = false;  // One that is named, and so never missing.
   bool awaited = false;    // An input whose bytes are still to come.
+  bool computed = false;   // A step's output.
   // A step's output lives in one of Plan::slots, which later outputs reuse once it is dead.
   std::optional<size_t> slot;
   bool returned = false;
   bool kept = false;
+  bool durable = false;
+
+  // For an append, the value whose bytes it begins with. A kept one has no slot. It is written
+  // straight after its parent if it has an extension, and otherwise into a block of `capacity`.
+  std::optional<size_t> parent;
+  std::shared_ptr<Extension> extension;
+  int64_t capacity = 0;
 };
 
 // `inputs` and `outputs` index Plan::values.
@@ -43,7 +53,10 @@ struct Plan {
   std::vector<PlannedStep> steps;
   std::vector<size_t> returns;
   std::vector<size_t> keeps;
-  std::vector<int64_t> slots;  // Bytes in each.
+  std::vector<int64_t> slots;        // Bytes in each.
+  std::map<std::string, Pin> named;  // What its preloaded names stand for.
+  // Set if any value is durable. The batch puts those here, for the engine to write.
+  std::shared_ptr<std::vector<Resident>> to_write;
 
   const CancelToken* cancel_token = nullptr;
 
@@ -61,6 +74,8 @@ struct PlanLimits {
 };
 
 // Fails with the job's first fault, or with TENSOR_MISSING for all its absent residents.
-absl::StatusOr<Plan> MakePlan(Job job, Store& store, const PlanLimits& limits);
+// `held` serves for any that have left the store since they were loaded for this job.
+absl::StatusOr<Plan> MakePlan(Job job, Store& store, const PlanLimits& limits,
+                              std::span<const Pin> held = {});
 
 }  // namespace linalgd

@@ -33,6 +33,7 @@ void AssignSlots(Plan& plan) {
   for (size_t s = 0; s < plan.steps.size(); ++s) {
     for (const size_t index : plan.steps[s].outputs) {
       Value& value = plan.values[index];
+      if (value.kept && value.parent) continue;
       const int64_t bytes = value.spec.bytes();
       // What outlives the job gets a slot of exactly its size.
       const bool leaves = value.returned || value.kept;
@@ -67,15 +68,30 @@ Total EncodedBytes(const TensorSpec& spec, Encoding encoding) {
   return Total(NumberCount(spec)) * (HoldsDoubles(spec.dtype) ? 8 : ElementBytes(spec.dtype) + 2);
 }
 
-absl::Status CheckKeepsFit(const Plan& plan, const Store& store) {
+// An append goes straight after its parent if it can. Otherwise it gets room to grow, if the store
+// has that to spare.
+absl::Status PlaceKeeps(Plan& plan, const Store& store) {
   if (plan.keeps.empty()) return absl::OkStatus();
   Total kept = 0;
   std::vector<Pin> pins;
-  for (const Value& value : plan.values) {
+  for (Value& value : plan.values) {
     if (value.resident) pins.push_back(value.resident);
-    if (value.kept && !value.resident) kept += Store::Charge(value.spec);
+    if (!value.kept || value.resident) continue;
+    if (value.parent) {
+      kept += Store::kAppendBytes;
+      if (const Pin& parent = plan.values[*value.parent].resident)
+        value.extension = Extension::Claim(*parent, value.spec.bytes());
+    }
+    if (!value.extension) kept += Store::Charge(value.spec.bytes());
   }
   const int64_t room = store.RoomBeside(pins);
+  for (Value& value : plan.values) {
+    if (!value.kept || !value.parent || value.extension) continue;
+    const int64_t bytes = value.spec.bytes();
+    const int64_t spare = Block::CapacityFor(bytes) - bytes;
+    value.capacity = bytes + Saturate(std::clamp<Total>(room - kept, 0, spare));
+    kept += value.capacity - bytes;
+  }
   if (kept <= room) return absl::OkStatus();
   return Fail(Reason::kTooLarge, "the job keeps ", Saturate(kept),
               " bytes; the store can take at most ", std::max<int64_t>(room, 0),
@@ -87,13 +103,16 @@ absl::Status CheckKeepsFit(const Plan& plan, const Store& store) {
 absl::Status PlanMemory(Plan& plan, Encoding encoding, const Store& store,
                         const PlanLimits& limits) {
   AssignSlots(plan);
+  const absl::Status keeps_fit = PlaceKeeps(plan, store);
 
   Total data = 0;
   for (const int64_t slot : plan.slots) data += slot;
   Total repairable = 0;
+  Total spare = 0;
   for (const Value& value : plan.values) {
     if (value.slot) continue;
-    if (!value.resident || value.returned) {
+    spare += std::max<int64_t>(value.capacity - value.spec.bytes(), 0);
+    if ((!value.resident && !value.extension) || value.returned) {
       data += value.spec.bytes();
     } else if (!value.preloaded) {
       repairable += value.spec.bytes();
@@ -107,7 +126,8 @@ absl::Status PlanMemory(Plan& plan, Encoding encoding, const Store& store,
                 " are allowed (--max-job-bytes)");
   }
 
-  const auto tensors = static_cast<int64_t>(plan.returns.size() + plan.keeps.size());
+  const auto tensors =
+      static_cast<int64_t>(plan.returns.size() + plan.keeps.size() + plan.named.size());
   Total reply = kBytesPerJob + kBytesPerTensor * tensors;
   for (const size_t value : plan.returns) reply += EncodedBytes(plan.values[value].spec, encoding);
   if (limits.max_reply_bytes && reply > *limits.max_reply_bytes) {
@@ -115,15 +135,32 @@ absl::Status PlanMemory(Plan& plan, Encoding encoding, const Store& store,
                 " bytes; one message holds at most ", *limits.max_reply_bytes,
                 " (--max-message-bytes), so use ExecuteStream with raw encoding");
   }
-  LINALGD_RETURN_IF_ERROR(CheckKeepsFit(plan, store));
+  LINALGD_RETURN_IF_ERROR(keeps_fit);
 
   // A chunked reply is cut from the tensors themselves, but a single message is a copy.
   const Total message = limits.max_reply_bytes ? reply : 0;
   const Total overhead = kBytesPerJob + kBytesPerTensor * (std::ssize(plan.values) + tensors) +
                          kBytesPerStep * std::ssize(plan.steps);
-  plan.footprint = Saturate(std::max(data + ScratchBytes(plan), message) + overhead);
+  plan.footprint = Saturate(std::max(data + spare + ScratchBytes(plan), message) + overhead);
   plan.reply_bytes = Saturate(reply);
   return absl::OkStatus();
+}
+
+absl::StatusOr<int64_t> UnplannedFootprint(const Job& job, int64_t max_job_bytes) {
+  Total data = 0;
+  for (const Input& input : job.inputs) {
+    if (const auto* tensor = std::get_if<Tensor>(&input.source)) data += tensor->bytes.size();
+    if (const auto* spec = std::get_if<TensorSpec>(&input.source)) {
+      LINALGD_RETURN_IF_ERROR(InContext(Validate(*spec), "input " + Quoted(input.name)));
+      data += spec->bytes();
+    }
+  }
+  if (data > max_job_bytes) {
+    return Fail(Reason::kTooLarge, "the job's inputs need ", Saturate(data), " bytes; at most ",
+                max_job_bytes, " are allowed (--max-job-bytes)");
+  }
+  const size_t names = job.inputs.size() + job.returns.size() + job.keeps.size();
+  return Saturate(data + kBytesPerJob + kBytesPerTensor * names + kBytesPerStep * job.steps.size());
 }
 
 }  // namespace linalgd

@@ -9,4 +9,7 @@ namespace linalgd {
 absl::Status PlanMemory(Plan& plan, Encoding encoding, const Store& store,
                         const PlanLimits& limits);
 
+// What a job holds before it can be planned. It fails as planning would on the inputs' sizes.
+absl::StatusOr<int64_t> UnplannedFootprint(const Job& job, int64_t max_job_bytes);
+
 }  // namespace linalgd

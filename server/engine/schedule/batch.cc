@@ -1,25 +1,15 @@
 #include "server/engine/schedule/batch.h"
 
 #include <algorithm>
-#include <cstring>
 #include <utility>
 
-#include "server/engine/store/tensor_id.h"
+#include "server/engine/schedule/keep.h"
 
 namespace linalgd {
 namespace {
 
 bool IsCancelled(const Plan& plan) {
   return plan.cancel_token != nullptr && plan.cancel_token->cancelled();
-}
-
-// A resident is read many times, so it is worth one copy out of a request's unaligned storage.
-absl::StatusOr<Tensor> Aligned(const TensorSpec& spec, const Bytes& bytes) {
-  if (reinterpret_cast<uintptr_t>(bytes.data()) % Bytes::kAlignment == 0)
-    return Tensor{spec, bytes};
-  LINALGD_ASSIGN_OR_RETURN(Tensor copy, AllocateTensor(spec));
-  std::memcpy(copy.bytes.data(), bytes.data(), bytes.size());
-  return copy;
 }
 
 }  // namespace
@@ -52,6 +42,19 @@ absl::StatusOr<Buffer> Batch::PlaceInput(const Value& value, Stream& stream) {
   return buffer;
 }
 
+absl::Status Batch::PlaceAppend(Member& job, size_t index) {
+  const Value& value = job.plan->values[index];
+  const int64_t bytes = value.spec.bytes();
+  LINALGD_ASSIGN_OR_RETURN(job.blocks[index], value.extension
+                                                  ? value.extension->block()
+                                                  : Block::Allocate(value.capacity, bytes));
+  job.on_host[index] = job.blocks[index]->storage.First(bytes);
+  LINALGD_ASSIGN_OR_RETURN(job.on_device[index], device_.traits().uses_host_memory
+                                                     ? job.on_host[index]
+                                                     : Allocate(bytes));
+  return absl::OkStatus();
+}
+
 absl::Status Batch::Place(Member& job, Stream& stream) {
   const Plan& plan = *job.plan;
   job.on_device.resize(plan.values.size());
@@ -74,7 +77,11 @@ absl::Status Batch::Place(Member& job, Stream& stream) {
   }
   for (size_t i = 0; i < plan.values.size(); ++i) {
     const Value& value = plan.values[i];
-    if (!value.slot) {
+    if (value.kept && value.parent) {
+      LINALGD_RETURN_IF_ERROR(PlaceAppend(job, i));
+      continue;
+    }
+    if (!value.computed) {
       job.on_host[i] = value.host;
       if (!read[i] && !value.kept) continue;
       LINALGD_ASSIGN_OR_RETURN(job.on_device[i], PlaceInput(value, stream));
@@ -124,8 +131,16 @@ void Batch::LaunchStep(size_t step, size_t target, Stream& stream) {
 
 void Batch::Download(const Member& job, size_t value, Stream& stream) const {
   if (device_.traits().uses_host_memory) return;
-  stream.Download(job.on_host[value].data(), job.on_device[value].data(),
-                  job.plan->values[value].spec.bytes());
+  const Value& own = job.plan->values[value];
+  // The host has a resident parent's bytes already.
+  int64_t known = 0;
+  if (own.kept && own.parent && job.plan->values[*own.parent].resident) {
+    const Bytes& parent = job.on_host[*own.parent];
+    known = parent.size();
+    if (!own.extension) std::copy_n(parent.data(), known, job.on_host[value].data());
+  }
+  stream.Download(job.on_host[value].data() + known, job.on_device[value].data() + known,
+                  own.spec.bytes() - known);
 }
 
 absl::Status Batch::Synchronize(Stream& stream) {
@@ -187,7 +202,7 @@ absl::StatusOr<StreamTimes> Batch::Run(std::span<const BatchJob> jobs,
   for (const Member& job : jobs_) {
     for (size_t i = 0; job.status.ok() && !job.sample && i < job.plan->values.size(); ++i) {
       const Value& value = job.plan->values[i];
-      if (value.slot && (value.returned || value.kept)) Download(job, i, stream);
+      if (value.computed && (value.returned || value.kept)) Download(job, i, stream);
     }
   }
   LINALGD_RETURN_IF_ERROR(Synchronize(stream));
@@ -201,21 +216,13 @@ void Batch::Cache(const CopyKey& key, const Buffer& buffer) {
 
 absl::StatusOr<std::vector<ResidentInfo>> Batch::Keep(const Member& job) {
   const Plan& plan = *job.plan;
-  std::vector<Resident> residents;
-  std::vector<std::string> ids(plan.values.size());
-  for (size_t i = 0; i < plan.values.size(); ++i) {
-    const Value& value = plan.values[i];
-    if (!value.kept) continue;
-    LINALGD_ASSIGN_OR_RETURN(Tensor tensor, Aligned(value.spec, job.on_host[i]));
-    ids[i] = value.resident ? value.resident->id : TensorId(tensor, plan.cancel_token);
-    if (IsCancelled(plan)) return plan.cancel_token->Stopped();
-    residents.push_back({ids[i], std::move(tensor)});
-  }
-  LINALGD_RETURN_IF_ERROR(store_.Keep(residents));
-  std::vector<ResidentInfo> kept;
-  for (const size_t i : plan.keeps) {
-    Cache({ids[i]}, job.on_device[i]);
-    kept.push_back({.id = ids[i], .spec = plan.values[i].spec});
+  LINALGD_ASSIGN_OR_RETURN(std::vector<ResidentInfo> kept,
+                           KeepValues(plan, job.on_host, job.blocks, store_));
+  for (size_t i = 0; i < kept.size(); ++i) {
+    // The versions of a growing tensor would crowd everything else off a card.
+    const std::optional<size_t> parent = plan.values[plan.keeps[i]].parent;
+    if (parent && plan.values[*parent].resident) cache_.Erase(plan.values[*parent].resident->id);
+    Cache({kept[i].id}, job.on_device[plan.keeps[i]]);
   }
   return kept;
 }
@@ -235,6 +242,8 @@ absl::StatusOr<Result> Batch::Collect(size_t index) {
   }
   for (const size_t i : plan.returns)
     result.tensors.push_back({plan.values[i].spec, job.on_host[i]});
+  for (const auto& [name, pin] : plan.named)
+    result.preloaded.push_back({pin->id, pin->tensor.spec, {name}});
   return result;
 }
 

@@ -66,6 +66,7 @@ class Batch final : private Workspace {
     // For each of the plan's values. Either may be absent where nothing needs it.
     std::vector<Buffer> on_device;
     std::vector<Bytes> on_host;
+    std::map<size_t, std::shared_ptr<Block>> blocks;  // Of the kept appends.
   };
 
   absl::StatusOr<Buffer> Allocate(int64_t size) override;
@@ -73,6 +74,7 @@ class Batch final : private Workspace {
   void KeepCopy(const CopyKey& key, const Buffer& buffer) override { new_copies_[key] = buffer; }
 
   absl::StatusOr<Buffer> PlaceInput(const Value& value, Stream& stream);
+  absl::Status PlaceAppend(Member& job, size_t index);
   absl::Status Place(Member& job, Stream& stream);
   void LaunchStep(size_t step, size_t target, Stream& stream);
   void Download(const Member& job, size_t value, Stream& stream) const;

@@ -2,16 +2,11 @@
 
 namespace linalgd {
 
-absl::StatusOr<std::unique_ptr<Upload>> Upload::Begin(Plan& plan) {
-  auto upload = std::make_unique<Upload>();
-  for (Value& value : plan.values) {
-    if (!value.awaited) continue;
-    LINALGD_ASSIGN_OR_RETURN(const Tensor tensor, AllocateTensor(value.spec));
-    value.host = tensor.bytes;
-    upload->unfilled_.Add(tensor.bytes);
-    upload->expected_ += tensor.bytes.size();
-  }
-  return upload;
+absl::StatusOr<Tensor> Upload::Expect(const TensorSpec& spec) {
+  LINALGD_ASSIGN_OR_RETURN(Tensor tensor, AllocateTensor(spec));
+  unfilled_.Add(tensor.bytes);
+  expected_ += tensor.bytes.size();
+  return tensor;
 }
 
 absl::Status Upload::Append(std::span<const std::string_view> pieces, bool last) {

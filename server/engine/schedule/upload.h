@@ -8,14 +8,16 @@
 #include <string_view>
 
 #include "core/byte_cursor.h"
-#include "server/engine/plan/plan.h"
+#include "core/job.h"
+#include "core/status.h"
 
 namespace linalgd {
 
 class Upload {
  public:
-  // Allocates the plan's awaited inputs. Pages are touched only as chunks arrive.
-  static absl::StatusOr<std::unique_ptr<Upload>> Begin(Plan& plan);
+  // Allocates the next input that the chunks fill, before any arrives. Its pages are touched only
+  // as they do.
+  absl::StatusOr<Tensor> Expect(const TensorSpec& spec);
 
   // BAD_REQUEST if the bytes overrun the inputs, or if they are the last and fall short.
   absl::Status Append(std::span<const std::string_view> pieces, bool last);

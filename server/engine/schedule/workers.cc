@@ -41,7 +41,8 @@ DeviceSet Workers::AcceleratorsFor(const Plan& plan) const {
   // A download is cut from the store's own copy.
   if (accelerators_ == 0 || (plan.steps.empty() && plan.keeps.empty())) return 0;
   int64_t bytes = plan.footprint;
-  for (const Value& value : plan.values) bytes += value.resident ? value.spec.bytes() : 0;
+  for (const Value& value : plan.values)
+    bytes += value.resident || value.extension ? value.spec.bytes() : 0;
   DeviceSet able = 0;
   for (int i = 0; i < accelerators_; ++i) {
     const Device& device = *units_[i].device;

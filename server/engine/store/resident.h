@@ -17,7 +17,9 @@ struct Block {
   // Uninitialised, or OUT_OF_MEMORY.
   static absl::StatusOr<std::shared_ptr<Block>> Allocate(int64_t capacity, int64_t used);
   // That of a tensor which has begun to grow, so that copying it costs a constant for each byte.
-  static int64_t CapacityFor(int64_t bytes) { return bytes + std::min(bytes / 4, INT64_MAX - bytes); }
+  static int64_t CapacityFor(int64_t bytes) {
+    return bytes + std::min(bytes / 4, INT64_MAX - bytes);
+  }
 
   Bytes storage;
   std::atomic<int64_t> used;
@@ -36,7 +38,7 @@ struct Lineage {
 struct Resident {
   std::string id;
   Tensor tensor;
-  std::shared_ptr<Block> block;            // It holds the tensor's bytes. The store makes one if it is null.
+  std::shared_ptr<Block> block;  // It holds the tensor's bytes. The store makes one if it is null.
   std::shared_ptr<const Lineage> lineage;  // Set for an append.
 };
 

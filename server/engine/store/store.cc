@@ -10,7 +10,8 @@ namespace {
 int64_t ChargeToAdd(const Resident& resident) {
   const int64_t own = resident.lineage ? Store::kAppendBytes : 0;
   if (resident.block == nullptr) return own + Store::Charge(resident.tensor.spec.bytes());
-  return own + (resident.block->lease.amount() > 0 ? 0 : Store::Charge(resident.block->storage.size()));
+  return own +
+         (resident.block->lease.amount() > 0 ? 0 : Store::Charge(resident.block->storage.size()));
 }
 
 absl::Status NoRoomFor(int64_t bytes) {
@@ -232,7 +233,8 @@ void Store::RemoveName(const std::string& name) {
 
 void Store::SetDurable(const std::string& id, bool durable) {
   const std::lock_guard lock(mutex_);
-  if (const auto found = entries_.find(id); found != entries_.end()) found->second.durable = durable;
+  if (const auto found = entries_.find(id); found != entries_.end())
+    found->second.durable = durable;
 }
 
 bool Store::IsDurable(const std::string& id) const {
@@ -285,18 +287,20 @@ StoreStats Store::stats() const {
 
 std::string QuotedId(const std::string& id) {
   constexpr size_t kShownBytes = 23;
-  const bool shorten = id.size() > kShownBytes && (id.starts_with("sha256:") || id.starts_with("append:"));
+  const bool shorten =
+      id.size() > kShownBytes && (id.starts_with("sha256:") || id.starts_with("append:"));
   return Quoted(shorten ? id.substr(0, kShownBytes) + "..." : id);
 }
 
 absl::Status Missing(std::vector<std::string> names, bool first_is_preloaded) {
   const std::string first = QuotedId(names.front());
   const std::string more = names.size() > 1 ? absl::StrCat(" and ", names.size() - 1, " more") : "";
-  Error error(Reason::kTensorMissing,
-              first_is_preloaded
-                  ? absl::StrCat("no preloaded tensor is named ", first,
-                                 "; expected the stem of a .npy file in the server's --preload")
-                  : absl::StrCat("tensor ", first, more, " not found on this server; send it inline"));
+  Error error(
+      Reason::kTensorMissing,
+      first_is_preloaded
+          ? absl::StrCat("no preloaded tensor is named ", first,
+                         "; expected the stem of a .npy file in the server's --preload")
+          : absl::StrCat("tensor ", first, more, " not found on this server; send it inline"));
   error.missing = std::move(names);
   return ToStatus(error);
 }

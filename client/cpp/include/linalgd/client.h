@@ -39,10 +39,14 @@ struct ClientOptions {
   std::string ca;
   std::string cert;  // With `key`, for a server that asks for a client certificate.
   std::string key;
+
+  // Prefer the replica that a job's largest resident input hashes to, so that replicas add room.
+  bool affinity = false;
 };
 
 struct CallOptions {
   std::optional<Seconds> timeout;  // Replaces the client's.
+  bool durable = false;            // For Put, Append, Delete and List: in the server's data folder.
 };
 
 enum class Trans : uint8_t { kNo, kYes };
@@ -96,6 +100,7 @@ class Client : public Operations<Client, Tensor> {
   // --- Resident tensors.
 
   Handle Put(Operand tensor, const CallOptions& call = {});
+  Handle Append(const Handle& parent, Operand rows, const CallOptions& call = {});
   Tensor Get(const Handle& handle, const CallOptions& call = {});
   // Frees it at every address that answers. A handle that can restore its tensor stays usable; for
   // any other it is TENSOR_MISSING if no replica had the tensor.

@@ -23,6 +23,11 @@ struct ArgOptions {
   bool values = false;  // Also produce the element at each index.
 };
 
+struct KeepOptions {
+  // Also write it to the server's data folder. The handle then holds no copy.
+  bool durable = false;
+};
+
 template <typename T>
 struct Extremes {
   T indices;
@@ -45,7 +50,9 @@ class JobBuilder : public Operations<JobBuilder, Symbol> {
   // Appends it to Result::tensors.
   void Return(Operand value);
   // Makes it resident when the job has run.
-  Handle Keep(Operand value);
+  Handle Keep(Operand value, const KeepOptions& options = {});
+  // Keeps `parent` with more rows. It costs what the rows cost, and `parent` stays as it is.
+  Handle Append(Operand parent, Operand rows, const KeepOptions& options = {});
 
  private:
   friend struct sdk::Access;
