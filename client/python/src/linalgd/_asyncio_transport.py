@@ -2,9 +2,10 @@
 
 import asyncio
 import contextlib
+from collections import defaultdict
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
-from typing import Any
+from typing import Any, TypeVar
 
 import grpc
 
@@ -16,6 +17,8 @@ from linalgd._stream import Exchange, unanswered
 from linalgd._transport import Connection, time_left
 from linalgd._watchdog import Watchdog
 
+T = TypeVar("T")
+
 # Further calls to an address wait, unencoded, so that a slow server cannot fill our memory.
 _MAX_CALLS_IN_FLIGHT = 128
 
@@ -24,9 +27,9 @@ class AsyncioTransport:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._connections: set[Connection] = set()
-        self._slots = {
-            address: asyncio.Semaphore(_MAX_CALLS_IN_FLIGHT) for address in settings.addresses
-        }
+        self._slots: defaultdict[str, asyncio.Semaphore] = defaultdict(
+            lambda: asyncio.Semaphore(_MAX_CALLS_IN_FLIGHT)
+        )
         self._open_streams: set[Any] = set()
         self._tasks: set[asyncio.Task[None]] = set()
         self._loop: asyncio.AbstractEventLoop | None = None
@@ -43,30 +46,40 @@ class AsyncioTransport:
             message = "an asyncio client belongs to the event loop of its first call"
             raise _errors.invalid("BAD_REQUEST", message)
 
-    def connect(self, address: str, credentials: Credentials) -> Connection:
+    def connect(self, address: str, credentials: Credentials, authority: str | None) -> Connection:
         self.check_usable()
-        connection = Connection(grpc.aio, address, credentials)
+        connection = Connection(grpc.aio, address, credentials, authority)
         self._connections.add(connection)
         return connection
 
     async def disconnect(self, connection: Connection) -> None:
-        self._connections.discard(connection)
+        if connection not in self._connections:
+            return
+        self._connections.remove(connection)
         await connection.channel.close(None)
+        # A fork needs grpc.aio to stop, which it does only when its channels are freed.
+        del connection.channel, connection.unary, connection.stream
+        _fork.note_closed()
 
     async def unary(
-        self, connection: Connection, method: str, encode: Callable[[], bytes], deadline: float
+        self,
+        connection: Connection,
+        method: str,
+        encode: Callable[[], bytes],
+        deadline: float,
+        route: str | None,
     ) -> bytes:
         slots = await self._take_slot(connection, deadline)
         call = None
         try:
             seconds = time_left(deadline)
             call = connection.unary[method](
-                encode(), timeout=seconds, metadata=self._settings.metadata
+                encode(), timeout=seconds, metadata=self._settings.metadata(route)
             )
             self._watchdog.watch(call, deadline)
             answer: bytes = await call
         except grpc.RpcError as failure:
-            raise _errors.from_rpc(failure, connection.route) from None
+            raise _errors.from_rpc(failure, connection.label) from None
         except asyncio.CancelledError:
             self.check_usable()  # gRPC reports a closed channel as if the task were cancelled.
             time_left(deadline)
@@ -77,11 +90,14 @@ class AsyncioTransport:
             slots.release()
         return answer
 
-    async def stream(self, connection: Connection, exchange: Exchange, deadline: float) -> Reply:
+    async def stream(
+        self, connection: Connection, exchange: Exchange, deadline: float, route: str | None
+    ) -> Reply:
         slots = await self._take_slot(connection, deadline)
         with contextlib.ExitStack() as cleanup:
             cleanup.callback(slots.release)
-            call = connection.stream(timeout=time_left(deadline), metadata=self._settings.metadata)
+            metadata = self._settings.metadata(route)
+            call = connection.stream(timeout=time_left(deadline), metadata=metadata)
             cleanup.callback(call.cancel)
             self._open_streams.add(call)
             cleanup.callback(self._open_streams.remove, call)
@@ -94,17 +110,20 @@ class AsyncioTransport:
             except grpc.RpcError as failure:
                 if failure.code() == grpc.StatusCode.INTERNAL:
                     time_left(deadline)  # gRPC's code for a write that the deadline cut short.
-                raise _errors.from_rpc(failure, connection.route) from None
+                raise _errors.from_rpc(failure, connection.label) from None
             except asyncio.CancelledError:
                 self.check_usable()
                 raise
-        raise unanswered(connection.route)
+        raise unanswered(connection.label)
 
     def spawn(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
         if not self._closed:
             task = asyncio.create_task(work())
             self._tasks.add(task)  # The loop holds tasks only weakly.
             task.add_done_callback(self._tasks.discard)
+
+    async def offload(self, work: Callable[[], T]) -> T:
+        return await asyncio.to_thread(work)
 
     async def sleep(self, seconds: float) -> None:
         await asyncio.sleep(seconds)
@@ -134,7 +153,7 @@ class AsyncioTransport:
                 seconds = time_left(deadline)
                 await asyncio.wait_for(slots.acquire(), seconds)
             except asyncio.TimeoutError:
-                message = f"{connection.route} was busy with this client's other calls"
+                message = f"{connection.label} was busy with this client's other calls"
                 raise _errors.expired(message) from None
         if self._closed:
             slots.release()

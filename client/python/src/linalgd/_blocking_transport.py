@@ -1,6 +1,7 @@
 """Single attempts over gRPC's blocking API. Nothing here ever suspends."""
 
 import threading
+import time
 from collections.abc import Callable, Coroutine, Iterator
 from concurrent import futures
 from typing import Any, TypeVar
@@ -15,6 +16,8 @@ from linalgd._stream import Exchange, unanswered
 from linalgd._transport import Connection, time_left
 
 T = TypeVar("T")
+
+_CLOSING_SECONDS = 1.0  # How long `close` waits for the background threads.
 
 
 def complete(coroutine: Coroutine[Any, Any, T]) -> T:
@@ -31,6 +34,7 @@ class BlockingTransport:
         self._settings = settings
         self._lock = threading.Lock()
         self._connections: set[Connection] = set()
+        self._threads: set[threading.Thread] = set()
         self._closed = threading.Event()
 
     def check_usable(self) -> None:
@@ -38,10 +42,10 @@ class BlockingTransport:
         if self._closed.is_set():
             raise _errors.closed()
 
-    def connect(self, address: str, credentials: Credentials) -> Connection:
+    def connect(self, address: str, credentials: Credentials, authority: str | None) -> Connection:
         with self._lock:
             self.check_usable()
-            connection = Connection(grpc, address, credentials)
+            connection = Connection(grpc, address, credentials, authority)
             self._connections.add(connection)
         return connection
 
@@ -50,23 +54,30 @@ class BlockingTransport:
             if connection not in self._connections:
                 return
             self._connections.remove(connection)
-        connection.channel.close()
+        _close(connection)
 
     async def unary(
-        self, connection: Connection, method: str, encode: Callable[[], bytes], deadline: float
+        self,
+        connection: Connection,
+        method: str,
+        encode: Callable[[], bytes],
+        deadline: float,
+        route: str | None,
     ) -> bytes:
         invoke = connection.unary[method]
-        request = encode()
+        request, metadata = encode(), self._settings.metadata(route)
         try:
-            answer: bytes = invoke(request, time_left(deadline), self._settings.metadata)
+            answer: bytes = invoke(request, time_left(deadline), metadata)
         except grpc.RpcError as failure:
-            raise _errors.from_rpc(failure, connection.route) from None
+            raise _errors.from_rpc(failure, connection.label) from None
         except ValueError:
             self.check_usable()  # Another thread may have closed the channel.
             raise
         return answer
 
-    async def stream(self, connection: Connection, exchange: Exchange, deadline: float) -> Reply:
+    async def stream(
+        self, connection: Connection, exchange: Exchange, deadline: float, route: str | None
+    ) -> Reply:
         invoke = connection.stream
         has_headers = threading.Event()
 
@@ -76,14 +87,14 @@ class BlockingTransport:
 
         call = None
         try:
-            call = invoke(frames(), time_left(deadline), self._settings.metadata)
+            call = invoke(frames(), time_left(deadline), self._settings.metadata(route))
             exchange.read_headers(call.initial_metadata())
             has_headers.set()
             for frame in call:
                 if reply := exchange.receive(frame):
                     return reply
         except grpc.RpcError as failure:
-            raise _errors.from_rpc(failure, connection.route) from None
+            raise _errors.from_rpc(failure, connection.label) from None
         except ValueError:
             self.check_usable()
             raise
@@ -91,10 +102,20 @@ class BlockingTransport:
             if call is not None:
                 call.cancel()
             has_headers.set()
-        raise unanswered(connection.route)
+        raise unanswered(connection.label)
 
     def spawn(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
-        threading.Thread(target=lambda: complete(work()), name="linalgd", daemon=True).start()
+        def run() -> None:
+            self._threads.add(threading.current_thread())
+            try:
+                complete(work())
+            finally:
+                self._threads.remove(threading.current_thread())
+
+        threading.Thread(target=run, name="linalgd", daemon=True).start()
+
+    async def offload(self, work: Callable[[], T]) -> T:
+        return work()
 
     async def sleep(self, seconds: float) -> None:
         self._closed.wait(seconds)
@@ -109,4 +130,13 @@ class BlockingTransport:
             self._closed.set()
             connections, self._connections = self._connections, set()
         for connection in connections:
-            connection.channel.close()
+            _close(connection)
+        # A fork may come next, and one of them may still be closing an older connection.
+        end = time.monotonic() + _CLOSING_SECONDS
+        for thread in self._threads.copy():
+            thread.join(max(end - time.monotonic(), 0))
+
+
+def _close(connection: Connection) -> None:
+    connection.channel.close()
+    _fork.note_closed()

@@ -24,6 +24,7 @@ def connect(
     ca: Pem | None = None,
     cert: Pem | None = None,
     key: Pem | None = None,
+    affinity: bool = False,
 ) -> "Client":
     """Returns a client. It connects at its first call.
 
@@ -34,12 +35,13 @@ def connect(
         ca: Turns TLS on, trusting these authorities: a PEM file's path, or its bytes.
         cert: With `key`, the client's own certificate. It also turns TLS on.
         key: The certificate's private key. Files are read again when they change.
+        affinity: Sends the jobs on one resident tensor to one replica, unless it is busy or down.
 
     >>> with linalgd.connect("127.0.0.1:50051", timeout=30) as client:
     ...     client.argmin([3, 1, 2])
     array(1)
     """
-    return Client(Settings(address, timeout, token, ca, cert, key))
+    return Client(Settings(address, timeout, token, ca, cert, key, affinity))
 
 
 class Job(JobBuilder):
@@ -60,7 +62,10 @@ class Job(JobBuilder):
 
 
 class Client(Operations[Array, tuple[Array, ...]]):
-    """Calls one server or several replicas. Made by `connect`, and safe to share among threads."""
+    """Calls one server or several replicas. Made by `connect`, and safe to share among threads.
+
+    A pickle of it, even once it is closed, is a new client with the same settings and secrets.
+    """
 
     def __init__(self, settings: Settings) -> None:
         self._transport = BlockingTransport(settings)
@@ -76,13 +81,29 @@ class Client(Operations[Array, tuple[Array, ...]]):
         """
         return Linalg(self)
 
-    def put(self, array: Operand, *, timeout: float | None = None) -> Handle:
+    def put(self, array: Operand, *, durable: bool = False, timeout: float | None = None) -> Handle:
         """Makes an array resident. The handle owns a copy, to restore it if the server loses it.
+
+        With `durable`, the server writes it to its data folder first, and the handle owns no copy.
+        An array of 1 MiB or more is sent only if the server lacks it.
 
         >>> client.put(np.eye(3)).shape
         (3, 3)
         """
-        return complete(self._core.put(array, timeout))
+        return complete(self._core.put(array, durable, timeout))
+
+    def append(
+        self, handle: Operand, rows: Operand, *, durable: bool = False, timeout: float | None = None
+    ) -> Handle:
+        """Returns a handle to a tensor with more rows, at the cost of those rows alone.
+
+        The old handle stays valid. `rows` has its rank, and `durable` is as for `put`.
+
+        >>> client.get(client.append(client.put([[1, 2]]), [[3, 4]]))
+        array([[1, 2],
+               [3, 4]])
+        """
+        return complete(self._core.append(handle, rows, durable, timeout))
 
     def get(self, tensor: Handle | str, *, timeout: float | None = None) -> Any:
         """Downloads a handle or an id as an array, or as a `Tensor` if NumPy lacks its dtype.
@@ -92,30 +113,37 @@ class Client(Operations[Array, tuple[Array, ...]]):
         """
         return complete(self._core.get(tensor, timeout))
 
-    def delete(self, tensor: Handle | str, *, timeout: float | None = None) -> None:
+    def delete(
+        self, tensor: Handle | str, *, durable: bool = False, timeout: float | None = None
+    ) -> None:
         """Frees a tensor at every address that is up. Using its handle again restores it.
 
-        A bare id that none of them holds is TENSOR_MISSING.
+        A bare id that none of them holds is TENSOR_MISSING. A durable tensor stays on disk unless
+        `durable` is set.
 
         >>> client.delete(client.put([1, 2, 3]))
         """
-        complete(self._core.delete(tensor, timeout))
+        complete(self._core.delete(tensor, durable, timeout))
 
     def named(self, name: str, *, timeout: float | None = None) -> Handle:
         """Looks up a tensor that the operator loaded with `--preload`, by its file's stem.
+
+        Each job uses the file's current version, and brings the handle up to date with it.
 
         >>> client.named("factor").shape
         (3, 3)
         """
         return complete(self._core.named(name, timeout))
 
-    def tensors(self, *, timeout: float | None = None) -> list[Handle]:
+    def tensors(self, *, durable: bool = False, timeout: float | None = None) -> list[Handle]:
         """Lists the tensors resident at every address that is up, in order of id.
+
+        With `durable`, it lists their data folders instead.
 
         >>> client.put([1, 2, 3]).id in [tensor.id for tensor in client.tensors()]
         True
         """
-        return complete(self._core.tensors(timeout))
+        return complete(self._core.tensors(durable, timeout))
 
     def info(self, *, timeout: float | None = None) -> ServerInfo:
         """Describes one replica: its version, devices, limits and operations.
@@ -139,6 +167,9 @@ class Client(Operations[Array, tuple[Array, ...]]):
     def close(self) -> None:
         """Ends the connections and any calls in flight. Resident tensors stay."""
         self._transport.close()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._core.settings,)
 
     def __enter__(self) -> "Client":
         return self

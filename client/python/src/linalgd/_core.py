@@ -3,7 +3,7 @@
 The blocking transport never suspends them, so the blocking client needs no event loop.
 """
 
-import contextlib
+import hashlib
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, TypeVar
@@ -11,40 +11,66 @@ from typing import Any, TypeVar
 from linalgd import _errors, _wire
 from linalgd._balancer import Balancer
 from linalgd._errors import Error
-from linalgd._graph import Handle, Output, Request, Resident, Step, outputs_of
+from linalgd._graph import Handle, Node, Output, Request, Resident, Step, outputs_of
 from linalgd._info import ServerInfo
-from linalgd._operands import Operand, to_node
-from linalgd._plan import Plan, Reply, decode_inline, to_outputs
-from linalgd._repair import Claims, Repair
+from linalgd._operands import Operand, retype_literals, to_node, to_nodes
+from linalgd._origins import append_step
+from linalgd._plan import Reply, to_outputs
 from linalgd._replica import Replica, is_down
 from linalgd._retry import Retries
-from linalgd._settings import Settings, to_seconds
-from linalgd._stream import Exchange
+from linalgd._runner import Runner
+from linalgd._settings import Settings, to_option, to_seconds
 from linalgd._tensor import Payload
-from linalgd._transport import Transport, time_left
+from linalgd._transport import Transport
 
 T = TypeVar("T")
+
+# From this size, `put` asks for a tensor by its id before it sends it.
+_LARGE_TENSOR = 1 << 20
 
 
 class Core:
     def __init__(self, settings: Settings, transport: Transport) -> None:
-        self._timeout = settings.timeout
+        self.settings = settings
         self._transport = transport
         self._balancer = Balancer(settings, transport)
-        self._claims = Claims()
+        self._runner = Runner(self._balancer, transport, settings.affinity)
 
     async def apply(self, steps: Sequence[Step], timeout: float | None) -> Any:
         for step in steps:
             for node in step.inputs:
                 _refuse_value(node, steps)
-        reply = await self._execute(Request(steps, outputs_of(steps[-1])), self._deadline(timeout))
-        return to_outputs(reply.payloads)
+        request, deadline = Request(steps, outputs_of(steps[-1])), self._deadline(timeout)
+        while True:
+            try:
+                return to_outputs((await self._runner.run(request, deadline)).payloads)
+            except Error as error:
+                if error.reason != "BAD_DTYPE" or not retype_literals(steps):
+                    raise
 
-    async def put(self, operand: Operand, timeout: float | None) -> Handle:
-        node, handle = to_node(operand), Handle()
-        _refuse_value(node)
-        source = node.copy() if isinstance(node, Payload) else node
-        await self.execute(Request((), (), [(source, handle)]), timeout)
+    async def put(self, operand: Operand, durable: bool, timeout: float | None) -> Handle:
+        durable, handle = to_option("durable", durable), Handle()
+        id: str | None = None
+        node = _to_source(to_node(operand), durable)
+        if isinstance(node, Payload):
+            large = node.array.nbytes >= _LARGE_TENSOR
+            if large or self.settings.affinity:
+                id = await self._id_of(node)
+            if large:
+                # If the server lacks it, the upload is an ordinary repair.
+                by_id = Handle(id=id)
+                by_id._origin, node = node, by_id
+        request = Request((), (), [(node, handle)], [handle] if durable else (), route_key=id)
+        await self.execute(request, timeout)
+        return handle
+
+    async def append(
+        self, parent: Operand, rows: Operand, durable: bool, timeout: float | None
+    ) -> Handle:
+        durable, handle = to_option("durable", durable), Handle()
+        step = append_step(*(_to_source(node, durable) for node in to_nodes((parent, rows))))
+        keeps = [(Output(step, 0), handle)]
+        await self.execute(Request([step], (), keeps, [handle] if durable else ()), timeout)
         return handle
 
     async def named(self, name: str, timeout: float | None) -> Handle:
@@ -56,9 +82,10 @@ class Core:
         reply = await self.execute(Request((), [_to_handle(tensor)]), timeout)
         return to_outputs(reply.payloads)
 
-    async def delete(self, tensor: Handle | str, timeout: float | None) -> None:
+    async def delete(self, tensor: Handle | str, durable: bool, timeout: float | None) -> None:
         handle, deadline = _to_handle(tensor), self._deadline(timeout)
-        request = _wire.DeleteTensorRequest(id=tensor if isinstance(tensor, str) else tensor.id)
+        id = tensor if isinstance(tensor, str) else tensor.id
+        request = _wire.DeleteTensorRequest(id=id, durable=to_option("durable", durable))
 
         async def delete_from(replica: Replica) -> Error | None:
             try:
@@ -74,12 +101,12 @@ class Core:
         if misses[0] and all(misses) and handle._origin is None:
             raise misses[0]
 
-    async def tensors(self, timeout: float | None) -> list[Handle]:
-        deadline = self._deadline(timeout)
+    async def tensors(self, durable: bool, timeout: float | None) -> list[Handle]:
+        durable, deadline = to_option("durable", durable), self._deadline(timeout)
 
         async def list_from(replica: Replica) -> list[Resident]:
             found: list[Resident] = []
-            request = _wire.ListTensorsRequest()
+            request = _wire.ListTensorsRequest(durable=durable)
             while True:
                 answer = await replica.unary("ListTensors", request.SerializeToString, deadline)
                 page = _wire.ListTensorsResponse.FromString(answer)
@@ -101,92 +128,19 @@ class Core:
                 answer = await replica.unary("GetServerInfo", bytes, deadline)
                 return ServerInfo._decode(_wire.ServerInfo.FromString(answer))
             except Error as error:
-                await self._back_off(retries, error, replica)
+                await self._runner.back_off(retries, error, replica)
 
     async def execute(self, request: Request, timeout: float | None) -> Reply:
-        return await self._execute(request, self._deadline(timeout))
+        return await self._runner.run(request, self._deadline(timeout))
 
-    async def _execute(self, request: Request, deadline: float) -> Reply:
-        replica, plan = await self._balancer.pick(deadline), Plan(request, (), keep_restored=False)
-        if early := replica.spread.early_repair(request, plan):
-            # Whatever goes wrong, the ordinary attempt that follows deals with it.
-            with contextlib.suppress(Error):
-                return early.finish(await self._send(replica, early, deadline))
-        try:
-            return plan.finish(await self._send(replica, plan, deadline))
-        except Error as error:
-            failure = _without_frames(error)
-        return await self._recover(request, deadline, replica, plan, failure)
-
-    async def _recover(
-        self, request: Request, deadline: float, replica: Replica, plan: Plan, failure: Error
-    ) -> Reply:
-        """Repairs and retries a request whose first attempt failed."""
-        retries, repair = Retries(self._balancer, deadline), Repair(self._claims)
-        try:
-            while True:
-                if failure.reason == "TENSOR_MISSING":
-                    if other_repair := repair.extend(plan, failure):
-                        await self._transport.wait(other_repair, time_left(deadline))
-                elif failure.reason == "TOO_LARGE" and repair.handles:
-                    await self._lighten(repair, request, deadline, failure)
-                else:
-                    if failure.reason == "QUEUE_FULL" and repair.handles:
-                        repair.note_full()
-                    repair.release()
-                    await self._back_off(retries, failure, replica)
-                    replica = await self._balancer.pick(deadline, retries.tried)
-                plan = Plan(request, repair.handles, repair.keeping)
-                try:
-                    if repair.handles and not plan.within_limits():
-                        raise _errors.too_large("the job and its repairs exceed a job's limits")
-                    reply = plan.finish(await self._send(replica, plan, deadline))
-                except Error as error:
-                    plan.renumber_step(error)
-                    failure = _without_frames(error)
-                else:
-                    replica.spread.note_repaired(plan.restored if repair.keeping else ())
-                    return reply
-        finally:
-            repair.release()
-
-    async def _lighten(
-        self, repair: Repair, request: Request, deadline: float, failure: Error
-    ) -> None:
-        """Shrinks a repair that made its job too large, or raises `failure`."""
-        downloading = not request.steps and len(request.returns) == 1
-        computed = [
-            handle
-            for handle in repair.handles
-            if isinstance(handle._origin, Output)
-            and not (downloading and handle in request.returns)
-        ]
-        if computed:
-            # Each recipe fits a job of its own, whose result then stands in for it.
-            repair.release()
-            reply = await self._execute(Request((), computed[-1:]), deadline)
-            computed[-1]._origin = reply.payloads[0]
-        elif repair.keeping:
-            repair.keeping = False
-        else:
-            raise failure
-
-    async def _send(self, replica: Replica, plan: Plan, deadline: float) -> Reply:
-        limit = replica.message_limit
-        if plan.request_bytes <= limit and plan.known_reply_bytes() < limit:
-            try:
-                answer = await replica.unary("Execute", plan.encode, deadline)
-            except Error as error:
-                # Nothing ran. The reply needs chunks, or the server's limit has been lowered.
-                if error.reason != "TOO_LARGE":
-                    raise
-            else:
-                result = _wire.Result.FromString(answer)
-                return Reply(result, list(map(decode_inline, result.tensors[:])))
-        exchange = Exchange(plan)
-        reply = await replica.stream(exchange, deadline)
-        replica.message_limit = exchange.message_limit
-        return reply
+    async def _id_of(self, payload: Payload) -> str:
+        """As the server works it out. Were the two to differ, `put` would only upload more."""
+        shape = ",".join(map(str, payload.array.shape))
+        digest = hashlib.sha256(f"{payload.dtype}[{shape}]".encode())
+        for piece in payload.pieces(_LARGE_TENSOR):
+            digest.update(piece)
+            await self._transport.sleep(0)  # Lets an event loop's other tasks run.
+        return f"sha256:{digest.hexdigest()}"
 
     async def _on_every_replica(
         self, action: Callable[[Replica], Awaitable[T]], deadline: float
@@ -206,24 +160,17 @@ class Core:
             if answers:
                 return answers
             for failure, replica in down:
-                await self._back_off(retries, failure, replica)
-
-    async def _back_off(self, retries: Retries, failure: Error, replica: Replica) -> None:
-        self._transport.check_usable()
-        seconds, error = retries.after(failure, replica)
-        if seconds:
-            await self._transport.sleep(seconds)
-        if error:
-            raise error from None
+                await self._runner.back_off(retries, failure, replica)
 
     def _deadline(self, timeout: float | None) -> float:
-        return time.monotonic() + (self._timeout if timeout is None else to_seconds(timeout))
+        seconds = self.settings.timeout if timeout is None else to_seconds(timeout)
+        return time.monotonic() + seconds
 
 
-def _without_frames(error: Error) -> Error:
-    """A stored error's traceback makes a cycle, which would keep the call's arrays alive."""
-    error.__traceback__ = error.__context__ = None
-    return error
+def _to_source(node: Node, durable: bool) -> Node:
+    """A handle that may have to restore its tensor needs a copy that the caller cannot change."""
+    _refuse_value(node)
+    return node.copy() if isinstance(node, Payload) and not durable else node
 
 
 def _refuse_value(node: object, own_steps: Sequence[Step] = ()) -> None:

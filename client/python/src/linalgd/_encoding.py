@@ -66,8 +66,8 @@ def step(
 
 
 @lru_cache(maxsize=256)
-def results(returns: tuple[str, ...], keeps: tuple[str, ...]) -> bytes:
-    return bytes(_wire.Job(returns=returns, keeps=keeps).SerializeToString())
+def results(returns: tuple[str, ...], keeps: tuple[str, ...], durable: tuple[str, ...]) -> bytes:
+    return bytes(_wire.Job(returns=returns, keeps=keeps, durable=durable).SerializeToString())
 
 
 def job_frame(job: bytes) -> bytes:

@@ -4,7 +4,7 @@ A computed handle points at the output that it was kept from, so its recipe is p
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, NoReturn, TypeAlias
 
 import numpy as np
@@ -14,9 +14,6 @@ from linalgd._tensor import LAYOUTS, Payload, dtype_name, has_numpy_type
 
 AttributeValue: TypeAlias = bool | int | float | str | tuple[int, ...]
 
-# A handle whose recipe would be longer holds its bytes instead.
-MAX_RECIPE_STEPS = 16
-
 
 class Resident(NamedTuple):
     """What a server says of a tensor that it holds."""
@@ -25,11 +22,12 @@ class Resident(NamedTuple):
     dtype: str
     shape: tuple[int, ...]
     preloaded_names: tuple[str, ...]
+    durable: bool = False
 
     @staticmethod
     def decode(message: _wire.Message) -> "Resident":
-        names = tuple(message.preloaded_names)
-        return Resident(message.id, dtype_name(message.dtype), tuple(message.shape), names)
+        dtype, names = dtype_name(message.dtype), tuple(message.preloaded_names[:])
+        return Resident(message.id, dtype, tuple(message.shape[:]), names, message.durable)
 
     @property
     def nbytes(self) -> int:
@@ -55,8 +53,9 @@ class Remote:
 class Handle(Remote):
     """A tensor that is resident on the server. Pass it wherever an array goes.
 
-    A handle from `put` or `keep` holds what it takes to restore the tensor, so it outlives
-    evictions and restarts, works with any client, and can be pickled.
+    A handle from `put`, `append` or `keep` holds what it takes to restore the tensor, so it
+    outlives evictions and restarts, works with any client, and can be pickled. A durable one holds
+    only the id, since the server has the tensor on disk.
 
     >>> handle = client.put(np.ones((2, 3), np.float32))
     >>> handle.shape, handle.dtype, handle.id[:7]
@@ -64,6 +63,8 @@ class Handle(Remote):
     """
 
     _HOW_TO_FETCH = "download it with client.get(handle)"
+    # The id or name whose route it shares. The default also serves pickles that lack it.
+    _route_key: str | None = None
 
     def __init__(
         self, *, resident: Resident | None = None, id: str | None = None, name: str | None = None
@@ -71,12 +72,12 @@ class Handle(Remote):
         self._resident = resident
         self._id = resident.id if resident else id
         self._name = name  # Set if jobs refer to it by a preloaded name.
-        self._origin: Payload | Output | None = None
+        self._origin: Origin | None = None
         self._repairs = 0
 
     @property
     def id(self) -> str:
-        """Opaque, and equal for equal tensors. A recomputed tensor may get a new one."""
+        """Opaque. Equal tensors have equal ids, unless one was made by an append or recomputed."""
         return self._described().id
 
     @property
@@ -96,6 +97,11 @@ class Handle(Remote):
     @property
     def preloaded_names(self) -> tuple[str, ...]:
         return self._described().preloaded_names
+
+    @property
+    def durable(self) -> bool:
+        """Whether the tensor was in the server's data folder when this handle was made."""
+        return self._described().durable
 
     def __repr__(self) -> str:
         if self._resident is None:
@@ -149,6 +155,34 @@ class Output:
 Node: TypeAlias = Payload | Handle | Output
 
 
+class Appended:
+    """A base, and the rows appended since. Versions share their older rows, as a linked list."""
+
+    __slots__ = ("base", "previous", "rows")
+
+    def __init__(self, base: Node, rows: Payload, previous: "Appended | None" = None) -> None:
+        self.base = base
+        self.rows = rows
+        self.previous = previous
+
+    def tail(self) -> Payload:
+        """All the rows after the base."""
+        pieces, link = [self.rows.array], self.previous
+        while link:
+            pieces.append(link.rows.array)
+            link = link.previous
+        array = np.concatenate(pieces[::-1]) if self.previous else self.rows.array
+        return Payload(self.rows.dtype, array)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle would follow the links by recursion."""
+        return Appended, (self.base, self.tail())
+
+
+# What a handle's tensor can be restored from.
+Origin: TypeAlias = Payload | Output | Appended
+
+
 class Request(NamedTuple):
     """A job as the caller wrote it."""
 
@@ -156,13 +190,26 @@ class Request(NamedTuple):
     returns: Sequence[Node]
     # Each handle is filled in from its node when the job succeeds.
     keeps: Sequence[tuple[Node, Handle]] = ()
+    # Those of the handles in `keeps` whose tensors go to disk.
+    durable: Collection[Handle] = ()
+    # The id of a tensor being put, which routes the job as a resident input would.
+    route_key: str | None = None
+
+    def handles(self) -> list[Handle]:
+        """The resident inputs."""
+        nodes = [node for step in self.steps for node in step.inputs]
+        nodes += self.returns
+        nodes += [node for node, _ in self.keeps]
+        return [node for node in nodes if isinstance(node, Handle)]
 
 
 def outputs_of(step: Step) -> list[Output]:
     return [Output(step, index) for index in range(len(step.output_dtypes))]
 
 
-def dtype_of(node: Node) -> str | None:
+def dtype_of(node: Node | Appended) -> str | None:
+    if isinstance(node, Appended):
+        return node.rows.dtype
     if isinstance(node, Payload):
         return node.dtype
     if isinstance(node, Output):
@@ -184,20 +231,12 @@ def known_shape(node: Node) -> tuple[int, ...] | None:
     return node._resident.shape if isinstance(node, Handle) and node._resident else None
 
 
+def fixed_shape(node: Node) -> tuple[int, ...] | None:
+    """As `known_shape`, but a name may have come to mean a tensor of another shape."""
+    return None if isinstance(node, Handle) and node._name is not None else known_shape(node)
+
+
 def local_payload(node: Node) -> Payload | None:
     """The node's elements, if this process has them."""
     source = node._origin if isinstance(node, Handle) else node
     return source if isinstance(source, Payload) else None
-
-
-def has_long_recipe(node: Node) -> bool:
-    steps: set[Step] = set()
-    unvisited: list[Node | None] = [node]
-    while unvisited and len(steps) <= MAX_RECIPE_STEPS:
-        source = unvisited.pop()
-        if isinstance(source, Handle):
-            unvisited.append(source._origin)
-        elif isinstance(source, Output) and source._step not in steps:
-            steps.add(source._step)
-            unvisited.extend(source._step.inputs)
-    return len(steps) > MAX_RECIPE_STEPS

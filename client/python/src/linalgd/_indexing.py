@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from linalgd._graph import Remote, dtype_of, known_shape
+from linalgd._graph import Remote, dtype_of
 
 if TYPE_CHECKING:
     from linalgd._value import Value
@@ -22,7 +22,7 @@ def apply_index(value: Value, key: object) -> Value:
         raise IndexError("an array of indices goes only with slices; index in two steps")
     if sum(item is ... for item in items) > 1:
         raise IndexError("an index can have only one ellipsis")
-    shape, result_shape = known_shape(value._node), None
+    shape, result_shape = value._job._assume_shape(value._node), None
     if shape is not None:
         # NumPy checks the key against an array that takes no memory.
         basic = [slice(None) if isinstance(item, np.ndarray | Remote) else item for item in items]

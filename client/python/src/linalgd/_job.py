@@ -5,11 +5,12 @@ from typing import Any
 
 from linalgd import _errors
 from linalgd._core import Core
-from linalgd._graph import Handle, Node, Output, Request, Step, outputs_of
+from linalgd._graph import Handle, Node, Output, Request, Step, known_shape, outputs_of
 from linalgd._info import Report
 from linalgd._operands import Operand, to_node
 from linalgd._operations import Operations
-from linalgd._plan import to_outputs
+from linalgd._plan import to_outputs, versions_used
+from linalgd._settings import to_option
 from linalgd._tensor import Payload
 from linalgd._value import Value
 
@@ -19,6 +20,8 @@ class JobBuilder(Operations[Value, tuple[Value, ...]]):
         self._core = core
         self._steps: list[Step] = []
         self._keeps: dict[Handle, Node] = {}
+        self._durable: set[Handle] = set()
+        self._assumed_shapes: set[tuple[str, tuple[int, ...]]] = set()  # Of preloaded names.
         self._copies: dict[int, Payload] = {}  # By the identity of the array, and of its copy.
         self.report: Report | None = None
         """Where and how the job ran, once it has."""
@@ -33,8 +36,10 @@ class JobBuilder(Operations[Value, tuple[Value, ...]]):
         """
         return Value(self, self._adopt(to_node(x)))
 
-    def keep(self, value: Operand) -> Handle:
+    def keep(self, value: Operand, *, durable: bool = False) -> Handle:
         """Leaves a value on the server. The handle is usable once the job has run.
+
+        With `durable`, the value is in the server's data folder by then, as for `Client.put`.
 
         >>> job = client.job()
         >>> y = job.keep(job.solve_triangular([[2.0]], [6.0]))
@@ -43,6 +48,8 @@ class JobBuilder(Operations[Value, tuple[Value, ...]]):
         array([3.])
         """
         handle = Handle()
+        if to_option("durable", durable):
+            self._durable.add(handle)
         node = self._keeps[handle] = self._adopt(to_node(value))
         # So that later steps know its dtype before the job has run.
         handle._origin = node._origin if isinstance(node, Handle) else node
@@ -56,6 +63,12 @@ class JobBuilder(Operations[Value, tuple[Value, ...]]):
             self._steps.append(step)
         values = [Value(self, output) for output in outputs_of(steps[-1])]
         return values[0] if len(values) == 1 else tuple(values)
+
+    def _assume_shape(self, node: Node) -> tuple[int, ...] | None:
+        """For steps that are right only for this shape. `run` fails if a name has had another."""
+        if isinstance(node, Handle) and node._name is not None:
+            self._assumed_shapes.add((node._name, node.shape))
+        return known_shape(node)
 
     def _adopt(self, node: Node) -> Node:
         if isinstance(node, Handle):
@@ -76,6 +89,11 @@ class JobBuilder(Operations[Value, tuple[Value, ...]]):
     async def _run(self, values: Sequence[Operand], timeout: float | None) -> Any:
         returns = [self._adopt(to_node(value)) for value in values]
         keeps = [(node, handle) for handle, node in self._keeps.items()]
-        reply = await self._core.execute(Request(tuple(self._steps), returns, keeps), timeout)
+        request = Request(tuple(self._steps), returns, keeps, self._durable)
+        reply = await self._core.execute(request, timeout)
+        for name, shape in self._assumed_shapes:
+            if (used := versions_used(reply.result).get(name)) and used.shape != shape:
+                message = f"{name!r} now has shape {used.shape}, but the job indexes it as {shape}"
+                raise _errors.invalid("BAD_SHAPE", f"{message}; build the job again")
         self.report = Report._decode(reply.result.report)
         return to_outputs(reply.payloads)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from linalgd._array_like import to_payload
-from linalgd._graph import Handle, Node, shared_dtype
+from linalgd._graph import Handle, Node, Step, dtype_of, shared_dtype
 from linalgd._literals import to_literal
 from linalgd._tensor import Payload, Tensor
 from linalgd._value import Value
@@ -19,6 +19,31 @@ class SupportsDLPack(Protocol):
 
 # A string is the id of a resident tensor.
 Operand: TypeAlias = ArrayLike | SupportsDLPack | Tensor | Handle | Value | str
+
+
+class _NamedLiteral(Payload):
+    """A scalar or list in the dtype of a named handle, which the server's operator may change."""
+
+    __slots__ = ("handle", "handle_dtype", "operand")
+
+    def __init__(self, operand: Operand, handle: Handle) -> None:
+        self.handle_dtype = dtype_of(handle)
+        payload = to_literal(operand, self.handle_dtype)
+        super().__init__(payload.dtype, payload.array)
+        self.operand = operand
+        self.handle = handle
+
+
+def retype_literals(steps: Sequence[Step]) -> bool:
+    """Converts again those whose named handle has a new dtype. Returns whether there were any."""
+    changed = False
+    for step in steps:
+        inputs = list(step.inputs)
+        for place, node in enumerate(inputs):
+            if isinstance(node, _NamedLiteral) and node.handle_dtype != dtype_of(node.handle):
+                inputs[place], changed = _NamedLiteral(node.operand, node.handle), True
+        step.inputs = inputs
+    return changed
 
 
 def to_nodes(operands: Sequence[Operand], default_dtype: str | None = None) -> list[Node]:
@@ -51,10 +76,11 @@ def _with_literals(
     nodes = list(filter(None, typed))
     if len(nodes) == len(typed):
         return nodes
+    pairs = zip(operands, typed, strict=True)
+    if nodes and isinstance(first := nodes[0], Handle) and first._name is not None:
+        return [node or _NamedLiteral(operand, first) for operand, node in pairs]
     dtype = shared_dtype(nodes) or default_dtype
-    return [
-        node or to_literal(operand, dtype) for operand, node in zip(operands, typed, strict=True)
-    ]
+    return [node or to_literal(operand, dtype) for operand, node in pairs]
 
 
 def to_node(operand: Operand, default_dtype: str | None = None) -> Node:

@@ -3,17 +3,9 @@
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
-from linalgd import _encoding, _errors, _wire
-from linalgd._graph import (
-    Handle,
-    Node,
-    Output,
-    Request,
-    Resident,
-    Step,
-    has_long_recipe,
-    not_run,
-)
+from linalgd import _affinity, _encoding, _errors, _wire
+from linalgd._graph import Appended, Handle, Node, Output, Request, Resident, Step, not_run
+from linalgd._origins import Origins, append_step
 from linalgd._tensor import Payload, dtype_name
 
 # More than the fields around one input's bytes take.
@@ -29,6 +21,12 @@ def to_outputs(payloads: Sequence[Payload]) -> Any:
     if len(payloads) == 1:
         return payloads[0].to_output()
     return tuple(payload.to_output() for payload in payloads) or None
+
+
+def versions_used(result: _wire.Message) -> dict[str, Resident]:
+    """What each of a job's preloaded names stood for."""
+    residents = map(Resident.decode, result.preloaded[:])
+    return {name: resident for resident in residents for name in resident.preloaded_names}
 
 
 def decode_inline(tensor: _wire.Message) -> Payload:
@@ -49,70 +47,65 @@ class Plan:
     def __init__(self, request: Request, restoring: Collection[Handle], keep_restored: bool):
         self._request = request
         self._restoring = restoring
-        self._names: dict[Payload | Handle | Step, str] = {}
-        self._names_in_recipes: dict[Payload | Handle | Step, str] = {}
+        self._names: dict[Payload | Handle | Step | Appended, str] = {}
         self._references: list[bytes] = []
         self._program: list[bytes] = []
         self.inline: list[tuple[str, Payload]] = []
         # The handles sent by id, with that id and the count of their repairs at the time.
         self.by_id: list[tuple[Handle, str, int]] = []
+        self.named: list[Handle] = []
         self.restored: list[Handle] = []
         self.request_bytes = 0
 
         if restoring:
-            self._add_recipes()
+            for handle in request.handles():  # Their recipes go ahead of the caller's steps.
+                self._name(handle)
         for step in request.steps:
             self._add_step(step)
         returns = tuple(map(self._name, request.returns))
         self._keeps: tuple[str, ...] = ()
-        # Fetching these ends a chain of recipes, which would otherwise grow for ever.
-        self._fetched: list[Node] = []
+        durable: tuple[str, ...] = ()
+        self._origins: Origins | None = None
         self._kept_again = self.restored if keep_restored else []
         if request.keeps or self._kept_again:
-            self._keeps = tuple(self._name(node) for node, _ in request.keeps)
-            self._fetched = [node for node, _ in request.keeps if has_long_recipe(node)]
-            returns += tuple(map(self._name, self._fetched))
-            self._keeps += tuple(map(self._name, self._kept_again))
-        self._results = _encoding.results(returns, self._keeps)
+            self._origins = Origins(request)
+            returns += tuple(map(self._name, self._origins.to_fetch))
+            self._keeps = self._unique_names([*(n for n, _ in request.keeps), *self._kept_again])
+            durable = self._unique_names([n for n, h in request.keeps if h in request.durable])
+        self._results = _encoding.results(returns, self._keeps, durable)
         self.request_bytes += len(self._results)
 
     def within_limits(self) -> bool:
         names = max(len(self._keeps), len(self.inline) + len(self._references))
         return len(self._program) <= _wire.MAX_STEPS and names <= _wire.MAX_NAMES
 
-    def _add_recipes(self) -> None:
-        request = self._request
-        inputs = [node for step in request.steps for node in step.inputs]
-        for node in (*inputs, *request.returns, *(node for node, _ in request.keeps)):
-            if isinstance(node, Handle):
-                self._name(node)
+    def _unique_names(self, nodes: Sequence[Node]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(map(self._name, nodes)))
 
-    def _name(self, node: Node, in_recipe: bool = False) -> str:
+    def _name(self, node: Node | Appended) -> str:
         if isinstance(node, Output):
-            step = self._names.get(node._step) or self._add_step(node._step, in_recipe)
-            return f"{step}.{node._index}"
-        # A preloaded tensor may be two inputs: by id for recipes, and by name for the caller.
-        pinned = in_recipe and isinstance(node, Handle) and node._name is not None
-        names = self._names_in_recipes if pinned else self._names
-        if name := names.get(node):
+            return f"{self._add_step(node._step)}.{node._index}"
+        if name := self._names.get(node):
             return name
         name = f"input{len(self.inline) + len(self._references)}"
         if isinstance(node, Payload):
             self.inline.append((name, node))
             self.request_bytes += _INPUT_OVERHEAD + node.array.nbytes
+        elif isinstance(node, Appended):
+            name = self._name(Output(append_step(node.base, node.tail()), 0))
         elif node in self._restoring and node._origin is not None:
-            name = self._name(node._origin, in_recipe=True)
+            name = self._name(node._origin)
             self.restored.append(node)
         else:
-            self._add_reference(name, node, in_recipe)
-        names[node] = name
+            self._add_reference(name, node)
+        self._names[node] = name
         return name
 
-    def _add_reference(self, name: str, handle: Handle, in_recipe: bool) -> None:
+    def _add_reference(self, name: str, handle: Handle) -> None:
         repairs, id = handle._repairs, handle._id
-        # A recipe must give the same tensor again, even if a name has come to mean another.
-        if handle._name is not None and not in_recipe:
+        if handle._name is not None:
             encoded = _encoding.resident_input(name, None, handle._name)
+            self.named.append(handle)
         elif id is not None:
             encoded = _encoding.resident_input(name, id, None)
             self.by_id.append((handle, id, repairs))
@@ -121,10 +114,10 @@ class Plan:
         self._references.append(encoded)
         self.request_bytes += len(encoded)
 
-    def _add_step(self, step: Step, in_recipe: bool = False) -> str:
+    def _add_step(self, step: Step) -> str:
         if name := self._names.get(step):
             return name
-        inputs = tuple([self._name(node, in_recipe) for node in step.inputs])
+        inputs = tuple([self._name(node) for node in step.inputs])
         name = self._names[step] = f"step{len(self._program)}"
         outputs = len(step.output_dtypes)
         encoded = _encoding.step(step.op, inputs, name, outputs, **step.attributes)
@@ -162,21 +155,34 @@ class Plan:
 
     def finish(self, reply: Reply) -> Reply:
         """Updates the handles, and returns the part of the reply that the caller asked for."""
-        request, payloads = self._request, reply.payloads
-        asked = len(request.returns)
-        if len(payloads) != asked + len(self._fetched):
+        origins, payloads, asked = self._origins, reply.payloads, len(self._request.returns)
+        if len(payloads) != asked + (len(origins.to_fetch) if origins else 0):
             raise _errors.bad_reply(f"it has {len(payloads)} tensors")
-        if not self._keeps:
+        versions = self._follow_names(reply.result) if self.named else {}
+        if origins is None:
             return reply
-        kept = [Resident.decode(message) for message in reply.result.kept]
-        if len(kept) != len(request.keeps) + len(self._kept_again):
-            raise _errors.bad_reply(f"it has {len(kept)} ids")
-        fetched = dict(zip(self._fetched, payloads[asked:], strict=True))
-        for (node, handle), resident in zip(request.keeps, kept, strict=False):
-            origin = fetched.get(node, node)
-            handle._origin = origin._origin if isinstance(origin, Handle) else origin
-            handle._describe(resident)
-        for handle, resident in zip(self._kept_again, kept[len(request.keeps) :], strict=True):
-            handle._describe(resident)
+        if len(reply.result.kept) != len(self._keeps):
+            raise _errors.bad_reply(f"it has {len(reply.result.kept)} ids")
+        kept = dict(zip(self._keeps, map(Resident.decode, reply.result.kept[:]), strict=True))
+        origins.receive(payloads[asked:], versions)
+        request, route_key = self._request, _affinity.job_key(self._request)
+        for node, handle in request.keeps:
+            handle._origin = None if handle in request.durable else origins.of(node)
+            handle._route_key = _affinity.inherited_key(node, route_key)
+            handle._describe(kept[self._name(node)])
+        for handle in self._kept_again:
+            handle._describe(kept[self._name(handle)])
             handle._repairs += 1
         return Reply(reply.result, payloads[:asked])
+
+    def _follow_names(self, result: _wire.Message) -> dict[Handle, Handle]:
+        """Updates the named handles. Returns, for each, a handle to the version that was used."""
+        used = versions_used(result)
+        versions = {}
+        for handle in self.named:
+            # An older server does not say, and changes its names only when it starts.
+            if resident := used.get(handle._name or "", handle._resident):
+                if resident.id != handle._id:
+                    handle._describe(resident)
+                versions[handle] = Handle(resident=resident)
+        return versions

@@ -12,6 +12,17 @@ _MAX_SECOND_LOOKS = 8
 _MAX_REFUSALS = 3
 
 
+def restorable(plan: Plan, error: Error) -> list[tuple[Handle, str, int]]:
+    """The entries of `plan.by_id` whose repair would cure the error. Empty if no repair would."""
+    if error.reason not in ("TENSOR_MISSING", "TENSOR_CORRUPT"):
+        return []
+    if error.reason == "TENSOR_CORRUPT" and not error.missing:
+        return [entry for entry in plan.by_id if entry[0]._origin is not None]
+    lost = [entry for entry in plan.by_id if entry[1] in error.missing]
+    whole = {id for _, id, _ in lost} == set(error.missing)
+    return lost if whole and all(handle._origin is not None for handle, _, _ in lost) else []
+
+
 class Claims:
     """The ids that a client's calls are restoring, each with a future for the end of the repair."""
 
@@ -29,17 +40,12 @@ class Repair:
         self._second_looks = 0
         self._refusals = 0
         self.handles: list[Handle] = []
+        self.restored_apart: set[Handle] = set()  # In jobs of their own, which is tried once.
         self.keeping = True
 
-    def extend(self, plan: Plan, error: Error) -> Future[None] | None:
-        """Takes on the tensors that `plan` lacked, or returns another call's repair to wait for.
-
-        Raises `error` if one of them cannot be restored.
-        """
-        missing = [entry for entry in plan.by_id if entry[1] in error.missing]
+    def extend(self, missing: list[tuple[Handle, str, int]]) -> Future[None] | None:
+        """Takes on what `restorable` found, or returns another call's repair to wait for."""
         ids = {id for _, id, _ in missing}
-        if not ids or ids != set(error.missing) or any(h._origin is None for h, _, _ in missing):
-            raise error
         claims = self._claims
         with claims.lock:
             ids -= self._claimed

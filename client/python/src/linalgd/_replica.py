@@ -39,8 +39,14 @@ def is_down(error: Error) -> bool:
 
 class Replica:
     def __init__(
-        self, address: str, transport: Transport, files: CredentialFiles, alone: bool
+        self,
+        address: str,
+        transport: Transport,
+        files: CredentialFiles,
+        alone: bool,
+        authority: str | None = None,
     ) -> None:
+        """`authority` is the DNS name and port that `address` was found under."""
         self.address = address
         self.message_limit = _wire.SMALLEST_MESSAGE_LIMIT
         self.spread = Spread()
@@ -49,6 +55,9 @@ class Replica:
         self._transport = transport
         self._files = files
         self._alone = alone
+        self._authority = authority
+        self._retired = False
+        self._calls: dict[str, int] = {}  # In flight, by route.
         self._lock = threading.RLock()  # Collecting a coroutine runs its `finally` at any time.
         self._connection: Connection | None = None
         self._credentials = files.latest  # What the next channel gets.
@@ -56,11 +65,21 @@ class Replica:
         self._next_probe = self._next_channel = -math.inf
         self._next_read = time.monotonic() + _RENEWAL_PAUSE
 
-    def unary(self, method: str, encode: Callable[[], bytes], deadline: float) -> Awaitable[bytes]:
-        return self._attempt(self._transport.unary, method, encode, deadline)
+    def unary(
+        self, method: str, encode: Callable[[], bytes], deadline: float, route: str | None = None
+    ) -> Awaitable[bytes]:
+        return self._attempt(self._transport.unary, route, method, encode, deadline)
 
-    def stream(self, exchange: Exchange, deadline: float) -> Awaitable[Reply]:
-        return self._attempt(self._transport.stream, exchange, deadline)
+    def stream(self, exchange: Exchange, deadline: float, route: str | None) -> Awaitable[Reply]:
+        return self._attempt(self._transport.stream, route, exchange, deadline)
+
+    def calls_in_flight(self, route: str) -> int:
+        return self._calls.get(route, 0)
+
+    def retire(self) -> None:
+        """Closes its connection once the calls on it have ended."""
+        self._retired = True
+        self._replace(self._connection, None)
 
     def is_ready(self, now: float) -> bool:
         """Also starts a probe, if one is due. So an idle client does nothing."""
@@ -71,10 +90,14 @@ class Replica:
             self._start_probe(now)
         return self.avoided_since is None and self.probing_since is None
 
-    async def _attempt(self, send: Callable[..., Awaitable[T]], *arguments: Any) -> T:
+    async def _attempt(
+        self, send: Callable[..., Awaitable[T]], route: str | None, *arguments: Any
+    ) -> T:
         connection = self._acquire()
+        if route:
+            self._count(route, 1)
         try:
-            return await send(connection, *arguments)
+            return await send(connection, *arguments, route)
         except Error as error:
             if error.reason == "EXPIRED":
                 self._avoid(pause=0)
@@ -82,13 +105,21 @@ class Replica:
                 self._avoid(_PROBE_PAUSE)
             if error.reason == "UNREACHABLE" and self._read_files(connection):
                 # The old files may be the cause, which would be reported as beyond cure.
-                raise _errors.unreachable(f"{connection.route}: the TLS files changed") from None
+                raise _errors.unreachable(f"{connection.label}: the TLS files changed") from None
             raise
         except BaseException:
             self._avoid(pause=0)  # The caller's own timer, such as `asyncio.wait_for`, ran out.
             raise
         finally:
+            if route:
+                self._count(route, -1)
             self._release(connection)
+
+    def _count(self, route: str, change: int) -> None:
+        with self._lock:
+            self._calls[route] = self._calls.get(route, 0) + change
+            if not self._calls[route]:
+                del self._calls[route]
 
     def _avoid(self, pause: float) -> None:
         with self._lock:
@@ -149,7 +180,7 @@ class Replica:
     async def _answers(self, connection: Connection) -> bool:
         deadline = time.monotonic() + _PROBE_TIMEOUT
         try:
-            await self._transport.unary(connection, "GetServerInfo", bytes, deadline)
+            await self._transport.unary(connection, "GetServerInfo", bytes, deadline, None)
         except Error as error:
             return not is_down(error) and error.reason != "EXPIRED"
         return True
@@ -158,7 +189,7 @@ class Replica:
     # them closes it, so replacing a connection ends no call.
 
     def _connect(self) -> Connection:
-        connection = self._transport.connect(self.address, self._credentials)
+        connection = self._transport.connect(self.address, self._credentials, self._authority)
         connection.users = 1
         return connection
 
@@ -171,6 +202,9 @@ class Replica:
     def _release(self, connection: Connection) -> None:
         with self._lock:
             connection.users -= 1
+            if self._retired and connection is self._connection:  # A late retry or probe made it.
+                self._connection = None
+                connection.users -= 1
             if connection.users:
                 return
         # Closing may wait for a frozen server.

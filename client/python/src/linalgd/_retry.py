@@ -21,11 +21,16 @@ _jitter = random.SystemRandom()  # Leaves the application's seeded sequence alon
 
 
 class Retries:
-    """One call's attempts. Each ready replica gets one, then it backs off and starts over."""
+    """One call's attempts. Each ready replica gets one, then it backs off and starts over.
 
-    def __init__(self, balancer: Balancer, deadline: float) -> None:
+    A call that is `searching` asks the other replicas for a tensor that it cannot restore.
+    """
+
+    def __init__(self, balancer: Balancer, deadline: float, searching: bool = False) -> None:
         self._balancer = balancer
         self._deadline = deadline
+        self._searching = searching
+        self._lacking: list[Replica] = []
         self.tried: list[Replica] = []
         self._delay = _FIRST_DELAY
         self._devices_lost = 0
@@ -36,12 +41,15 @@ class Retries:
         """Returns the seconds to wait, and the error to raise then if no attempt is to follow."""
         self._devices_lost += error.reason == "DEVICE_LOST"
         retryable = error.code == "UNAVAILABLE" or is_down(error)
+        if self._searching and error.reason == "TENSOR_MISSING":
+            self._lacking.append(replica)
+            retryable = self._balancer.has_untried(self._lacking)
         if not retryable or self._devices_lost > _DEVICE_LOST_RETRIES:
             return 0, error
         now = time.monotonic()
         if error.reason == "UNREACHABLE":
             error = self._explain(error, replica)
-            if len(self._hopeless) == len(self._balancer.replicas):
+            if self._hopeless.issuperset(self._balancer.replicas):
                 return 0, error
         self.tried.append(replica)
         if self._balancer.has_untried(self.tried):
@@ -54,7 +62,7 @@ class Retries:
         self._delay = min(2 * self._delay, _LONGEST_DELAY)
         if now + delay + _SHORTEST_ATTEMPT > self._deadline:
             return max(self._deadline - now, 0), error
-        self.tried = []
+        self.tried = list(self._lacking)
         return delay, None
 
     def _explain(self, error: Error, replica: Replica) -> Error:
@@ -62,7 +70,7 @@ class Retries:
             if cause.certain:
                 self._hopeless.add(replica)
             return _errors.unreachable(f"{cause.text} ({error.message})")
-        addresses = [other.address for other in self._balancer.replicas]
+        addresses = self._balancer.addresses
         if any(map(_proxy.proxy_for, addresses)):
             advice = "and that the proxy can reach it, or list the host in no_proxy"
         else:

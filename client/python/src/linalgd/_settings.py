@@ -2,13 +2,16 @@
 
 import re
 from numbers import Real
-from typing import Any
+from typing import Any, TypeAlias
 
 import grpc
+import numpy as np
 
 from linalgd import _errors, _fork, _proxy
 from linalgd._credentials import CredentialFiles, Credentials, Pem
 from linalgd._handshake import Handshake
+
+Metadata: TypeAlias = tuple[tuple[str, str], ...]
 
 DEFAULT_ADDRESS = "127.0.0.1:50051"
 DEFAULT_TIMEOUT = 60.0
@@ -45,23 +48,42 @@ class Settings:
         ca: Pem | None,
         cert: Pem | None,
         key: Pem | None,
+        affinity: bool,
     ) -> None:
         self.addresses = _split_addresses(address)
         self.timeout = to_seconds(timeout)
         if token is not None and not re.fullmatch(r"[!-~]+", token := token.strip()):
             raise _bad("token must be printable ASCII without spaces")
-        self.metadata = (("authorization", f"Bearer {token}"),) if token else None
+        self._metadata: Metadata = (("authorization", f"Bearer {token}"),) if token else ()
+        self.affinity = to_option("affinity", affinity)
         self.files = CredentialFiles(ca, cert, key)
         self.handshake = Handshake(tls=any(self.files.latest), certificate=cert is not None)
 
+    def metadata(self, route: str | None) -> Metadata | None:
+        return (*self._metadata, ("linalgd-route", route)) if route else self._metadata or None
 
-def open_channel(api: Any, address: str, credentials: Credentials) -> Any:
-    """`api` is `grpc` or `grpc.aio`."""
-    _fork.note_grpc_use()
-    options = (*_CHANNEL_OPTIONS, ("grpc.enable_http_proxy", int(not _proxy.is_local(address))))
+
+def open_channel(api: Any, address: str, credentials: Credentials, authority: str | None) -> Any:
+    """`api` is `grpc` or `grpc.aio`. Whoever closes the channel calls `_fork.note_closed`.
+
+    `authority` is the name that `address` was found under, which the server's certificate lists.
+    """
+    _fork.note_opened(for_asyncio=api is not grpc)
+    direct = authority is not None or _proxy.is_local(address)
+    options: list[tuple[str, int | str]] = [*_CHANNEL_OPTIONS]
+    options.append(("grpc.enable_http_proxy", int(not direct)))
+    if authority is not None:
+        options.append(("grpc.default_authority", authority))
     if any(credentials):
         return api.secure_channel(address, grpc.ssl_channel_credentials(*credentials), options)
     return api.insecure_channel(address, options)
+
+
+def to_option(name: str, value: object) -> bool:
+    """A text such as "false", from the environment, would count as true."""
+    if not isinstance(value, int | np.bool_):
+        raise _bad(f"{name} is {value!r}; expected True or False")
+    return bool(value)
 
 
 def to_seconds(timeout: object) -> float:

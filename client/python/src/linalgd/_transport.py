@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 from linalgd import _errors, _proxy, _wire
 from linalgd._credentials import Credentials
@@ -11,15 +11,19 @@ from linalgd._plan import Reply
 from linalgd._settings import open_channel
 from linalgd._stream import Exchange
 
+T = TypeVar("T")
+
 
 class Connection:
     """A channel of `api`, which is `grpc` or `grpc.aio`."""
 
-    def __init__(self, api: Any, address: str, credentials: Credentials) -> None:
+    def __init__(
+        self, api: Any, address: str, credentials: Credentials, authority: str | None
+    ) -> None:
         self.address = address
-        self.route = _proxy.describe(address)
+        self.label = f"{address} ({authority})" if authority else _proxy.describe(address)
         self.credentials = credentials
-        self.channel = channel = open_channel(api, address, credentials)
+        self.channel = channel = open_channel(api, address, credentials, authority)
         self.unary: dict[str, Any] = {
             method: channel.unary_unary(_wire.SERVICE + method) for method in _wire.UNARY_METHODS
         }
@@ -35,20 +39,30 @@ class Transport(Protocol):
 
     def check_usable(self) -> None: ...
 
-    def connect(self, address: str, credentials: Credentials) -> Connection: ...
+    def connect(
+        self, address: str, credentials: Credentials, authority: str | None
+    ) -> Connection: ...
 
     async def disconnect(self, connection: Connection) -> None: ...
 
     async def unary(
-        self, connection: Connection, method: str, encode: Callable[[], bytes], deadline: float
+        self,
+        connection: Connection,
+        method: str,
+        encode: Callable[[], bytes],
+        deadline: float,
+        route: str | None,
     ) -> bytes: ...
 
     async def stream(
-        self, connection: Connection, exchange: Exchange, deadline: float
+        self, connection: Connection, exchange: Exchange, deadline: float, route: str | None
     ) -> Reply: ...
 
     def spawn(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
         """Runs it in the background."""
+
+    async def offload(self, work: Callable[[], T]) -> T:
+        """Lets spawned work make a call that blocks."""
 
     async def sleep(self, seconds: float) -> None: ...
 

@@ -34,9 +34,10 @@ def connect(
     ca: Pem | None = None,
     cert: Pem | None = None,
     key: Pem | None = None,
+    affinity: bool = False,
 ) -> "Client":
     """As `linalgd.connect`. It does no I/O, so it is not awaited."""
-    return Client(Settings(address, timeout, token, ca, cert, key))
+    return Client(Settings(address, timeout, token, ca, cert, key, affinity))
 
 
 class Job(JobBuilder):
@@ -57,25 +58,35 @@ class Client(Operations[Coroutine[Any, Any, Array], Coroutine[Any, Any, tuple[Ar
         self._transport = AsyncioTransport(settings)
         self._core = Core(settings, self._transport)
 
-    async def put(self, array: Operand, *, timeout: float | None = None) -> Handle:
+    async def put(
+        self, array: Operand, *, durable: bool = False, timeout: float | None = None
+    ) -> Handle:
         """As `linalgd.Client.put`."""
-        return await self._core.put(array, timeout)
+        return await self._core.put(array, durable, timeout)
+
+    async def append(
+        self, handle: Operand, rows: Operand, *, durable: bool = False, timeout: float | None = None
+    ) -> Handle:
+        """As `linalgd.Client.append`."""
+        return await self._core.append(handle, rows, durable, timeout)
 
     async def get(self, tensor: Handle | str, *, timeout: float | None = None) -> Any:
         """As `linalgd.Client.get`."""
         return await self._core.get(tensor, timeout)
 
-    async def delete(self, tensor: Handle | str, *, timeout: float | None = None) -> None:
+    async def delete(
+        self, tensor: Handle | str, *, durable: bool = False, timeout: float | None = None
+    ) -> None:
         """As `linalgd.Client.delete`."""
-        await self._core.delete(tensor, timeout)
+        await self._core.delete(tensor, durable, timeout)
 
     async def named(self, name: str, *, timeout: float | None = None) -> Handle:
         """As `linalgd.Client.named`."""
         return await self._core.named(name, timeout)
 
-    async def tensors(self, *, timeout: float | None = None) -> list[Handle]:
+    async def tensors(self, *, durable: bool = False, timeout: float | None = None) -> list[Handle]:
         """As `linalgd.Client.tensors`."""
-        return await self._core.tensors(timeout)
+        return await self._core.tensors(durable, timeout)
 
     async def info(self, *, timeout: float | None = None) -> ServerInfo:
         """As `linalgd.Client.info`."""
@@ -88,6 +99,9 @@ class Client(Operations[Coroutine[Any, Any, Array], Coroutine[Any, Any, tuple[Ar
     async def close(self) -> None:
         """As `linalgd.Client.close`."""
         await self._transport.close()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._core.settings,)
 
     async def __aenter__(self) -> "Client":
         return self

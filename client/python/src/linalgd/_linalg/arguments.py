@@ -36,6 +36,9 @@ class Functions:
 
     def _read(self, name: str, argument: Argument, check_finite: bool) -> Source:
         source = to_source(argument)
+        if isinstance(source, Handle) and source._name is not None:
+            # The steps depend on its shape and dtype, which any job that uses it brings up to date.
+            self._client.put(source)
         dtype = dtype_of(source)
         if dtype.kind == "c":
             raise NotImplementedError(f"{name} is {dtype}; linalgd solves only real problems")

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from linalgd import _errors
-from linalgd._attributes import to_dtype_name, to_integer, to_integers, to_text
+from linalgd._attributes import changed_flag, to_dtype_name, to_integer, to_integers, to_text
 from linalgd._graph import Node, Step, dtype_of, shared_dtype
 from linalgd._operands import Operand, to_node, to_nodes
 from linalgd._operations.base import Family, Many, One
@@ -77,9 +77,17 @@ class Movement(Family[One, Many]):
         return self._one([step], timeout)
 
     def concatenate(
-        self, inputs: Iterable[Operand], axis: int = 0, *, timeout: float | None = None
+        self,
+        inputs: Iterable[Operand],
+        axis: int = 0,
+        *,
+        append: bool = False,
+        timeout: float | None = None,
     ) -> One:
         """Joins 1 to 256 tensors of one dtype along an axis that they have.
+
+        With `append`, the axis must be 0, and a job that keeps the result appends to the first
+        input, as `Client.append` does.
 
         >>> client.concatenate([[1, 2], [3]])
         array([1, 2, 3])
@@ -88,7 +96,9 @@ class Movement(Family[One, Many]):
             message = f"inputs is a {type(inputs).__name__}; expected a list of tensors"
             raise _errors.invalid("BAD_REQUEST", message)
         nodes = to_nodes(list(inputs))
-        return self._same_dtype("concatenate", nodes, timeout, axis=to_integer("axis", axis))
+        attributes = changed_flag("append", append, default=False)
+        attributes["axis"] = to_integer("axis", axis)
+        return self._same_dtype("concatenate", nodes, timeout, **attributes)
 
     def take(
         self, x: Operand, indices: Operand, axis: int = 0, *, timeout: float | None = None

@@ -12,7 +12,7 @@ from linalgd._attributes import (
     to_integer,
     to_text,
 )
-from linalgd._graph import AttributeValue, Handle, Node, Output, Step, dtype_of
+from linalgd._graph import AttributeValue, Node, Output, Step, dtype_of, fixed_shape
 from linalgd._operands import Operand, to_float_nodes, to_node, to_nodes
 from linalgd._operations.base import Family, Many, One
 from linalgd._tensor import Payload
@@ -300,7 +300,7 @@ def _along(node: Node, axis: int | None) -> tuple[list[Step], Node, int]:
         return [], node, to_integer("axis", axis)
     if isinstance(node, Payload):
         return [], Payload(node.dtype, node.array.reshape(-1)), -1
-    if isinstance(node, Handle) and node._resident and len(node.shape) == 1:
+    if len(fixed_shape(node) or ()) == 1:
         return [], node, -1
     flatten = Step("reshape", [node], {"shape": (-1,)}, [dtype_of(node)])
     return [flatten], Output(flatten, 0), -1
