@@ -14,9 +14,9 @@ from support.server import ROOT
 
 
 @pytest.fixture
-def address(serve, tmp_path):
+def address(serve, tmp_path, tmp_path_factory):
     np.save(tmp_path / "factor.npy", np.array([[2.0, 0, 0], [1, 3, 0], [4, 5, 8]]))
-    return serve("--preload", tmp_path).address
+    return serve("--preload", tmp_path, "--data-dir", tmp_path_factory.mktemp("data")).address
 
 
 def test_the_manual(address, capsys):
