@@ -95,6 +95,7 @@ def test_a_refused_token_fails_at_once(connect, refusal, size):
         ({"timeout": "30"}, "timeout"),
         ({"token": "two words"}, "token"),
         ({"token": ""}, "token"),
+        ({"affinity": "false"}, "affinity"),
         ({"ca": "absent.crt"}, "cannot read ca"),
         ({"ca": b"junk"}, "PEM"),
         ({"key": b"-----BEGIN"}, "together"),

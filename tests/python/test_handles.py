@@ -4,8 +4,10 @@ import pickle
 
 import numpy as np
 
+from python.tensors import random_array, to_operand
 from support.checks import assert_same_bits
-from support.sdk import bytes_received, raises
+from support.dtypes import DTYPES
+from support.sdk import MIB, bytes_received, raises
 from support.triangles import well_conditioned
 
 UNKNOWN_ID = "sha256:" + "0" * 64
@@ -18,6 +20,38 @@ def test_a_matrix_crosses_the_wire_once(serve, connect, rng):
     for _ in range(10):
         client.solve_triangular(handle, np.ones(100))
     assert bytes_received(server) == a.nbytes + 10 * 800
+
+
+def test_a_large_tensor_that_the_server_has_is_not_sent_again(serve, connect, rng):
+    server = serve()
+    x = rng.normal(size=(512, 256))
+    first = connect(server).put(x)
+    client = connect(server)
+    for form in (x, np.asfortranarray(x), x.astype(">f8")):
+        handle = client.put(form)
+        assert (handle.id, handle.shape, handle.dtype) == (first.id, x.shape, x.dtype)
+    assert bytes_received(server) == x.nbytes == MIB
+    assert client.put(x.reshape(256, 512)).id != first.id
+    server.restart()
+    assert_same_bits(client.get(handle), x)
+
+
+def test_the_client_works_out_the_servers_id_in_every_dtype(serve, connect, rng):
+    server = serve()
+    client = connect(server)
+    for dtype in DTYPES:
+        x = random_array(rng, dtype, (1, MIB))
+        before = bytes_received(server)
+        assert client.put(to_operand(x)).id == client.put(to_operand(x)).id
+        assert bytes_received(server) - before == x.nbytes, dtype
+
+
+def test_a_large_tensor_is_sent_to_the_replica_that_lacked_it(serve, connect):
+    servers, x = [serve(), serve()], np.ones(MIB, "uint8")
+    client = connect(*servers)
+    for _ in range(6):
+        client.put(x)
+    assert list(map(bytes_received, servers)) == [MIB, MIB]
 
 
 def test_a_handle_owns_its_bytes(client):
