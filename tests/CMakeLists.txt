@@ -24,8 +24,8 @@ function(linalgd_use_standin name)
 endfunction()
 
 linalgd_test(engine_test
-  ascend/backend_test.cc ascend/counters_test.cc ascend/model_test.cc engine/audit_test.cc
-  engine/devices_test.cc engine/harness.cc engine/host_limits_test.cc engine/jobs_test.cc
+  ascend/backend_test.cc ascend/counters_test.cc ascend/model_test.cc engine/append_test.cc
+  engine/audit_test.cc engine/devices_test.cc engine/harness.cc engine/host_limits_test.cc engine/jobs_test.cc
   engine/policy_test.cc engine/queue_test.cc ../server/app/host_limits.cc)
 target_link_libraries(engine_test PRIVATE linalgd_engine GTest::gmock)
 linalgd_use_standin(engine_test)
@@ -54,7 +54,8 @@ elseif(LINALGD_SANITIZE STREQUAL "thread")
 endif()
 
 if(LINALGD_GRPC)
-  linalgd_test(sdk_test e2e/sdk_repair_test.cc e2e/sdk_test.cc support/server_process.cc)
+  linalgd_test(sdk_test
+    e2e/sdk_growth_test.cc e2e/sdk_repair_test.cc e2e/sdk_test.cc support/server_process.cc)
   target_link_libraries(sdk_test PRIVATE linalgd_sdk)
   target_compile_definitions(sdk_test PRIVATE LINALGD_BINARY="$<TARGET_FILE:linalgd>")
   add_dependencies(sdk_test linalgd)
