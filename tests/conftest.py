@@ -2,7 +2,9 @@ import pytest
 
 from support.server import Server
 
-pytest.register_assert_rewrite("support.ascend", "support.checks", "support.cli", "support.stream")
+pytest.register_assert_rewrite(
+    "support.ascend", "support.checks", "support.cli", "support.data_folder", "support.stream"
+)
 
 
 def pytest_configure(config):

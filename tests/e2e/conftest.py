@@ -6,6 +6,7 @@ import pytest
 
 from support.ascend import AscendServer
 from support.cli import Linalgctl
+from support.data_folder import DataFolder
 from support.families import BATCH
 from support.server import Server
 from support.stub import Stub
@@ -79,6 +80,33 @@ def serve(device):
             return server, stack.enter_context(Stub(server.address))
 
         yield start
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """A data folder that does not exist yet: `serve(*folder.flags)`."""
+    return DataFolder(tmp_path / "data")
+
+
+@pytest.fixture(scope="module")
+def module_folder(tmp_path_factory):
+    return DataFolder(tmp_path_factory.mktemp("module") / "data")
+
+
+@pytest.fixture(scope="module")
+def disk_server(module_folder):
+    with Server(*module_folder.flags) as running:
+        yield running
+
+
+@pytest.fixture
+def disk(disk_server):
+    """A stub of the server on `module_folder`, with nothing in its memory or on its disk."""
+    with Stub(disk_server.address) as connected:
+        for durable in connected.durable_ids():
+            connected.delete(durable, durable=True)
+        connected.empty_memory()
+        yield connected
 
 
 @pytest.fixture

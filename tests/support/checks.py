@@ -21,6 +21,10 @@ CODES = {
     "NOT_CONVERGED": grpc.StatusCode.INVALID_ARGUMENT,
     "TENSOR_MISSING": grpc.StatusCode.NOT_FOUND,
     "TOO_LARGE": grpc.StatusCode.RESOURCE_EXHAUSTED,
+    "DISK_FULL": grpc.StatusCode.RESOURCE_EXHAUSTED,
+    "NO_DATA_DIR": grpc.StatusCode.FAILED_PRECONDITION,
+    "TENSOR_CORRUPT": grpc.StatusCode.DATA_LOSS,
+    "NOT_ADMIN": grpc.StatusCode.PERMISSION_DENIED,
     "QUEUE_FULL": grpc.StatusCode.UNAVAILABLE,
     "DRAINING": grpc.StatusCode.UNAVAILABLE,
     "DEVICE_LOST": grpc.StatusCode.UNAVAILABLE,
@@ -49,6 +53,14 @@ def refusal(call, *arguments):
     assert failure.details() == status.message == f"{error.reason}: {error.message}"
     assert len(failure.details().encode()) + len(details) < 4 * KIB
     return error
+
+
+def outcome(call, *arguments, **options):
+    """Makes a unary call that may fail. Returns "OK" and its result, or its reason and None."""
+    try:
+        return "OK", call(*arguments, **options)
+    except grpc.RpcError as failure:
+        return failure.details().partition(":")[0], None
 
 
 def assert_error(error, reason, *fragments):

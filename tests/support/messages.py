@@ -80,8 +80,14 @@ def argmin_job(x, *, op="argmin", timeout_seconds=0, **attributes):
     return job({"x": x}, search, returns=outputs, timeout_seconds=timeout_seconds)
 
 
-def put_job(x):
-    return job({"x": x}, keeps="x")
+def put_job(x, durable=False):
+    return job({"x": x}, keeps="x", durable=["x"] * durable)
+
+
+def append_job(parent, *parts, durable=False):
+    inputs = {"parent": parent} | {f"part{k}": rows for k, rows in enumerate(parts)}
+    join = step("concatenate", " ".join(inputs), "child", append=True)
+    return job(inputs, join, keeps="child", durable=["child"] * durable)
 
 
 def get_job(x):

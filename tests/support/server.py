@@ -58,12 +58,14 @@ class Server:
     with Server("--max-batch", "1") as server:
         channel = grpc.insecure_channel(server.address)
 
-    `open_files` is the soft and the hard limit on its descriptors.
+    `open_files` is the soft and the hard limit on its descriptors. `launcher` is a command that
+    ends by executing the server, such as `setpriv` and its options.
     """
 
-    def __init__(self, *flags, env=None, open_files=None, program="linalgd"):
+    def __init__(self, *flags, env=None, open_files=None, launcher=(), program="linalgd"):
         self._program = BIN_DIR / program
         self._launcher = ["prlimit", "--nofile={}:{}".format(*open_files)] if open_files else []
+        self._launcher += launcher
         self._flags = [str(flag) for flag in flags]
         self._env = env or {}
         self.address = _ANY_PORT

@@ -5,7 +5,8 @@ from functools import partial
 import grpc
 from google.protobuf.message_factory import GetMessageClass
 
-from support.messages import get_job, put_job, to_array
+from support.checks import outcome
+from support.messages import append_job, get_job, put_job, to_array
 from support.protos import health_pb, pb, reflection_pb
 from support.server import HANG_SECONDS
 from support.stream import Stream
@@ -15,6 +16,7 @@ class Stub:
     """Has every RPC of the server as a method of the same name, such as `stub.Execute(job)`."""
 
     def __init__(self, address, options=(), *, tls=None, metadata=None):
+        self.address = address
         options = [("grpc.use_local_subchannel_pool", 1), *options]  # A connection of its own.
         if tls:
             self.channel = grpc.secure_channel(address, tls, options)
@@ -40,14 +42,30 @@ class Stub:
         """Starts an Execute call and returns its future."""
         return self.Execute.func.future(job, **self.Execute.keywords | {"timeout": timeout})
 
-    def put(self, x):
-        return self.Execute(put_job(x)).kept[0].id
+    def put(self, x, durable=False):
+        return self.Execute(put_job(x, durable)).kept[0].id
+
+    def append(self, parent, *parts, durable=False):
+        return self.Execute(append_job(parent, *parts, durable=durable)).kept[0].id
+
+    def delete(self, resident, durable=False):
+        self.DeleteTensor(pb.DeleteTensorRequest(id=resident, durable=durable))
 
     def get(self, resident):
         return self.run(get_job(resident))[0]
 
     def resident_ids(self):
         return [tensor.id for tensor in self.ListTensors(pb.ListTensorsRequest()).tensors]
+
+    def durable_ids(self):
+        listing = self.ListTensors(pb.ListTensorsRequest(durable=True))
+        return [tensor.id for tensor in listing.tensors]
+
+    def empty_memory(self):
+        """So that the next use of a durable tensor must read its files."""
+        for resident in self.resident_ids():
+            # Another replica's deletion may get there first.
+            assert outcome(self.delete, resident)[0] in ("OK", "TENSOR_MISSING")
 
     def info(self):
         return self.GetServerInfo(pb.GetServerInfoRequest())
