@@ -13,7 +13,7 @@ from support.messages import MIB
 from support.npy import npy_bytes
 from support.triangles import VARIANTS, variant_name, well_conditioned
 
-COMMANDS = ["solve", "argmin", "run", "put", "get", "ls", "rm", "info", "health", "bench"]
+COMMANDS = ["solve", "argmin", "run", "put", "append", "get", "ls", "rm", "info", "health", "bench"]
 FILES = {
     "L": "2 0 0\n1 3 0\n4 5 8\n",
     "packed": "2 1 4 3 5 8\n",
@@ -240,7 +240,7 @@ def test_put_ls_get_rm(serve, tmp_path):
     described = {"id": factor_id, "dtype": "float64", "shape": [3, 3], "bytes": 72}
     listed = {entry["id"]: entry for entry in ctl.json("ls")}
     assert listed.keys() == {factor_id, side, preloaded}
-    assert listed[factor_id] == factor == described | {"preloaded_names": []}
+    assert listed[factor_id] == factor == described | {"preloaded_names": [], "durable": False}
     assert listed[preloaded]["preloaded_names"] == ["w"]
     assert_mentions(ctl.output("ls"), *listed, "int8", "w")
 

@@ -13,7 +13,7 @@ from support.checks import metric_sum, wait_for_metrics
 from support.cpp_client import CppClient
 from support.name_server import NameServer
 from support.process import frozen
-from support.replicas import LATE, late_calls, three_replicas
+from support.replicas import ADDRESS_KINDS, LATE, late_calls, three_replicas
 from support.sdk import jobs_done, port_of, raises
 from support.secured import tls_flags
 from support.server import Server, wait_until
@@ -38,8 +38,9 @@ def reach(client, server):
     wait_until(lambda: assert_answers(client) or jobs_done(server) > before, "a job to reach it")
 
 
-def test_each_thread_has_at_most_one_late_call_and_the_replica_returns(connect):
-    with three_replicas("commas") as (servers, address):
+@pytest.mark.parametrize("address_kind", ADDRESS_KINDS)
+def test_each_thread_has_at_most_one_late_call_and_the_replica_returns(connect, address_kind):
+    with three_replicas(address_kind) as (servers, address):
         client = connect(address)
         for server in servers:
             reach(client, server)
@@ -48,19 +49,6 @@ def test_each_thread_has_at_most_one_late_call_and_the_replica_returns(connect):
             assert max(pool.map(lambda x: late_calls(client, x), operands)) == 1
             assert late_calls(client, X) == 0
         reach(client, servers[1])
-
-
-def test_the_stream_to_a_name_leaves_a_frozen_replica(connect):
-    with three_replicas("one name") as (servers, address):
-        client = connect(address)
-        assert_answers(client)
-        (used,) = filter(jobs_done, servers)
-        with frozen(used):
-            assert late_calls(client, X) == 1
-        for server in servers:
-            if server is not used:
-                server.kill()
-        reach(client, used)
 
 
 def test_calls_that_are_not_jobs_pass_over_a_frozen_replica(connect):

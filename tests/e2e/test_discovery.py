@@ -12,6 +12,7 @@ from support.server import HANG_SECONDS, ROOT
 DEFAULT_LIMITS = {
     "max_message_bytes": 16 * MIB,
     "queue_jobs": 4096,
+    "data_bytes": 0,
     "max_batch": 64,
     "max_batch_wait_us": 0,
     "max_rank": 8,

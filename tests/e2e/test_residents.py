@@ -26,10 +26,6 @@ def block(value, size=300 * KIB):
     return np.full(size, value, "int8")
 
 
-def delete(stub, resident):
-    return stub.DeleteTensor(pb.DeleteTensorRequest(id=resident))
-
-
 def start_job_using(server, stream, resident):
     """Leaves a job admitted but short of its one uploaded byte."""
     stream.send_job(1, job({"x": resident, "late": chunked(block(0, 1))}, returns="x late"))
@@ -145,7 +141,7 @@ def test_deletion_does_not_disturb_an_admitted_job(serve):
     wait_for_idle(server)
     with stub.stream() as stream:
         start_job_using(server, stream, resident)
-        delete(stub, resident)
+        stub.delete(resident)
         assert_error(refusal(stub.get, resident), "TENSOR_MISSING")
         assert_same_bits(finish_job(stream), block(1))
     wait_for_metrics(server, store_bytes=0, queue_bytes=0)
@@ -153,8 +149,8 @@ def test_deletion_does_not_disturb_an_admitted_job(serve):
 
 def test_deleting_twice(stub):
     resident = stub.put([7.5])
-    delete(stub, resident)
-    error = refusal(delete, stub, resident)
+    stub.delete(resident)
+    error = refusal(stub.delete, resident)
     assert_error(error, "TENSOR_MISSING")
     assert error.missing == [resident]
 
@@ -226,6 +222,6 @@ def test_paging_continues_after_the_last_listed_tensor_is_deleted(serve):
     _, stub = serve()
     ids = sorted(stub.put([k]) for k in range(4))
     token = stub.ListTensors(pb.ListTensorsRequest(page_size=2)).next_page_token
-    delete(stub, ids[1])
+    stub.delete(ids[1])
     rest = stub.ListTensors(pb.ListTensorsRequest(page_token=token)).tensors
     assert [tensor.id for tensor in rest] == ids[2:]

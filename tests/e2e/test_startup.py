@@ -40,6 +40,7 @@ BAD_FLAGS = [
     ("--store-bytes", "12parsecs"),
     ("--store-bytes", "-1MiB"),
     ("--store-bytes", "99999999999999GiB"),
+    ("--data-bytes", "plenty"),
     ("--max-message-bytes", "1KiB"),
     ("--max-message-bytes", "4GiB"),
     ("--max-batch-wait", "-1s"),
@@ -116,7 +117,8 @@ def test_bad_variable_is_not_ignored(flag, text):
 def test_help_has_every_flag_and_its_variable():
     status, output = run_linalgd("--help")
     assert status == 0
-    for flag in ["--listen", "--http-listen", "--preload", *(row[0] for row in SETTINGS)]:
+    folders = ["--preload", "--preload-watch", "--data-dir", "--data-bytes"]
+    for flag in ["--listen", "--http-listen", *folders, *(row[0] for row in SETTINGS)]:
         assert_mentions(output, flag, variable(flag))
 
 
