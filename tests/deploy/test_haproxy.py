@@ -1,5 +1,6 @@
 """The sample HAProxy configuration, with only its addresses changed."""
 
+import re
 import socket
 import struct
 from contextlib import ExitStack
@@ -33,7 +34,7 @@ def test_it_spreads_one_connections_calls_and_drops_a_stopped_replica(tmp_path):
         assert replicas[0].stop() == 0
         solve_many()
         wait_until(lambda: "replica-1 is DOWN" in log.read_text(), "HAProxy's check")
-        assert log.read_text().count("is DOWN") == 1
+        assert set(re.findall(r"(replica-\d) is DOWN", log.read_text())) == {"replica-1"}
 
 
 def test_replicas_get_even_shares_even_if_one_holds_a_stream(tmp_path):
