@@ -47,6 +47,7 @@ RUN ldconfig && linalgd --version && linalgctl --version
 # CANN looks its home up in /etc/passwd, not in HOME. The log path serves any other user too.
 RUN echo 'linalgd:x:65532:65532::/tmp:/usr/sbin/nologin' >>/etc/passwd \
  && echo 'linalgd:x:65532:' >>/etc/group
+RUN install -d -o 65532 -g 65532 /var/lib/linalgd/data
 ENV HOME=/tmp ASCEND_PROCESS_LOG_PATH=/tmp/ascend/log
 ENV LINALGD_LISTEN=:50051 LINALGD_HTTP_LISTEN=:9464 LINALGD_DEVICE=ascend
 USER 65532:65532
@@ -64,6 +65,8 @@ COPY --from=cpu-build /out/bin/ /usr/local/bin/
 COPY deploy/healthcheck /usr/local/bin/linalgd-healthcheck
 # A library missing from the list above fails the build here.
 RUN linalgd --version && linalgctl --version
+# A new named volume that is mounted here takes this owner.
+RUN install -d -o 65532 -g 65532 /var/lib/linalgd/data
 ENV LINALGD_LISTEN=:50051 LINALGD_HTTP_LISTEN=:9464
 USER 65532:65532
 EXPOSE 50051 9464

@@ -1,5 +1,6 @@
 # linalgd, Prometheus and Grafana, published on loopback only:
 #   docker compose -f deploy/compose.yaml up --build
+# compose.data.yaml adds a volume for durable tensors.
 name: linalgd
 
 services:

@@ -12,6 +12,7 @@ SECURED = [
     "--set=flags.store-bytes=64MiB",
     "--set-json=flags.queue-bytes=50000000",
 ]
+DURABLE = ["--set=data.volume.persistentVolumeClaim.claimName=tensors,flags.data-bytes=1GiB"]
 MONITORED = [
     "--set=monitoring.serviceMonitor=true,monitoring.labels.release=prometheus",
     f"--set-file=monitoring.rules={DEPLOY}/prometheus/rules.yml",

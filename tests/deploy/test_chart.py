@@ -10,6 +10,7 @@ from deploy.chart import (
     ASCEND_950,
     CHART,
     DUAL_STACK,
+    DURABLE,
     ISOLATED,
     MONITORED,
     SCALED,
@@ -28,7 +29,7 @@ def test_the_chart_has_the_projects_version():
 
 @pytest.mark.full
 @pytest.mark.parametrize(
-    "options", [[], SECURED + MONITORED + SCALED + ISOLATED, ASCEND, ASCEND_950 + VOLCANO]
+    "options", [[], SECURED + MONITORED + SCALED + ISOLATED + DURABLE, ASCEND, ASCEND_950 + VOLCANO]
 )
 def test_helm_lint(options):
     run("helm", "lint", "--strict", CHART, *options)
@@ -45,6 +46,9 @@ def test_helm_lint(options):
         ("tls.clientCaSecretName=clients", "needs tls.secretName"),
         ("tokens=secret", "tokens"),
         ("preload.volume.claimName=factors", "claimName"),
+        ("preload.watch=true", "needs preload.volume"),
+        ("data.volume.claimName=tensors", "claimName"),
+        ("flags.data-dir=/data", "data-dir"),
         ("flags.listen=:1", "listen"),
         ("flags.maxBatch=8", "maxBatch"),
         ("resources.limits.memory=null", "memory"),
@@ -143,6 +147,16 @@ def test_the_pod_names_a_scheduler_and_a_runtime_only_on_request(options, expect
     spec = pod(*ASCEND, *options)["spec"]
     named = spec.keys() & {"schedulerName", "runtimeClassName"}
     assert {key: spec[key] for key in named} == expected
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    "options", [[], ["--set=data=null"]], ids=["defaults", "an older release's values"]
+)
+def test_there_is_no_data_folder_unless_asked_for(options):
+    spec = pod(*options)["spec"]
+    assert not spec["volumes"]
+    assert not [flag for flag in spec["containers"][0]["args"] if flag.startswith("--data")]
 
 
 def test_the_950s_values_differ_only_in_the_resources_name():

@@ -10,6 +10,7 @@ from deploy.chart import (
     ASCEND_950,
     CHART,
     DUAL_STACK,
+    DURABLE,
     ISOLATED,
     MONITORED,
     SCALED,
@@ -70,7 +71,7 @@ def cluster(tmp_path_factory):
     ("options", "namespace", "more_kinds"),
     [
         ([], "restricted", set()),
-        (SECURED + SCALED, "restricted", {"horizontalpodautoscaler"}),
+        (SECURED + SCALED + DURABLE, "restricted", {"horizontalpodautoscaler"}),
         (MONITORED, "restricted", {"servicemonitor", "prometheusrule", "configmap"}),
         (ASCEND + SECURED, "privileged", set()),
         (ASCEND_950 + VOLCANO, "privileged", set()),

@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 
 import linalgd
-from deploy.chart import ASCEND, SECURED, pod
+from deploy.chart import ASCEND, DURABLE, SECURED, pod
 from support.ascend import stand_in
 from support.certificates import Authority
-from support.checks import metric_sum
-from support.server import HANG_SECONDS, Server
+from support.checks import assert_same_bits, metric_sum, outcome
+from support.server import HANG_SECONDS, Server, wait_until
+from support.stub import Stub
 
 pytestmark = pytest.mark.full
 
@@ -19,7 +20,7 @@ FACTOR = np.float32([[2, 0, 0], [1, 3, 0], [4, 5, 8]])
 
 
 def server_of(spec, root, sources=None, env=None):
-    """Does a kubelet's work under `root`. `sources` has the files of each Secret and claim."""
+    """Does a kubelet's work under `root`. `sources` has Secrets' files and claims' folders."""
     (container,) = spec["containers"]
     volumes = {volume["name"]: volume for volume in spec["volumes"] or []}
     for mount in container["volumeMounts"] or []:
@@ -30,8 +31,8 @@ def server_of(spec, root, sources=None, env=None):
                 for item in items:
                     (folder / item["path"]).symlink_to(sources[name][item["key"]])
             case {"persistentVolumeClaim": {"claimName": name}}:
-                for file_name, file in sources[name].items():
-                    (folder / file_name).symlink_to(file)
+                folder.rmdir()
+                folder.symlink_to(sources[name])
 
     on_loopback = [re.sub(r"listen=.*", "listen=127.0.0.1:0", flag) for flag in container["args"]]
     return Server(*(flag.replace("=/", f"={root}/") for flag in on_loopback), env=env)
@@ -63,12 +64,13 @@ def test_a_pod_with_mutual_tls_tokens_and_preloaded_tensors(tmp_path):
     server_cert, server_key = servers.issue("pod")
     client_cert, client_key = clients.issue("caller")
     (tmp_path / "tokens").write_text("a-token-for-the-chart\n")
-    np.save(tmp_path / "factor.npy", FACTOR)
+    (tmp_path / "factors").mkdir()
+    np.save(tmp_path / "factors/factor.npy", FACTOR)
     sources = {
         "server": {"tls.crt": server_cert, "tls.key": server_key},
         "clients": {"ca.crt": clients.cert},
         "tokens": {"tokens": tmp_path / "tokens"},
-        "factors": {"factor.npy": tmp_path / "factor.npy"},
+        "factors": tmp_path / "factors",
     }
     spec = pod(*SECURED)["spec"]
     with server_of(spec, tmp_path / "root", sources) as server:
@@ -95,3 +97,24 @@ def test_a_pod_with_a_pinned_target_and_more_audits(tmp_path):
             assert client.argmax(np.eye(100)[position]) == position
         assert client.info().cpu_target.upper() in ("SCALAR", "EMU128")  # Highway's two names.
         assert metric_sum(server, "audits_total", result="pass") > 0
+
+
+def test_a_new_pod_finds_the_durable_tensors_of_an_old_one(tmp_path):
+    spec, sources = pod(*DURABLE)["spec"], {"tensors": tmp_path / "claim"}
+    (mount,) = spec["containers"][0]["volumeMounts"]
+    assert not mount.get("readOnly")
+    sources["tensors"].mkdir()
+    with server_of(spec, tmp_path / "old", sources) as server, Stub(server.address) as stub:
+        assert stub.info().limits["data_bytes"] == 1 << 30
+        resident = stub.put(FACTOR, durable=True)
+    with server_of(spec, tmp_path / "new", sources) as server, Stub(server.address) as stub:
+        assert_same_bits(stub.get(resident), FACTOR)
+
+
+def test_a_pod_that_watches_its_preloaded_files(tmp_path):
+    spec = pod("--set=preload.watch=true,preload.volume.persistentVolumeClaim.claimName=c")["spec"]
+    (claim := tmp_path / "claim").mkdir()
+    with server_of(spec, tmp_path / "root", {"c": claim}) as server, Stub(server.address) as stub:
+        np.save(claim / "factor.npy", FACTOR)
+        wait_until(lambda: outcome(stub.get, "@factor")[0] == "OK", "the new name")
+        assert_same_bits(stub.get("@factor"), FACTOR)

@@ -15,10 +15,14 @@ from support.stub import Stub
 pytestmark = pytest.mark.full
 
 
+def services_of(*names):
+    files = [f"--file={DEPLOY / name}" for name in names]
+    return json.loads(run("docker-compose", *files, "config", "--format=json"))["services"]
+
+
 @pytest.fixture(scope="module")
 def services():
-    config = run("docker-compose", "--file", DEPLOY / "compose.yaml", "config", "--format=json")
-    return json.loads(config)["services"]
+    return services_of("compose.yaml")
 
 
 def mounted(service, path):
@@ -48,6 +52,18 @@ def test_the_server_accepts_its_settings(services):
         assert_serving(stub)
         grace_seconds = int(service["stop_grace_period"].removesuffix("s"))
         assert stub.info().limits["drain_timeout_ms"] < 1000 * grace_seconds
+
+
+def test_the_second_file_adds_a_data_volume_that_the_images_user_owns(services, tmp_path):
+    assert "volumes" not in services["linalgd"]
+    service = services_of("compose.yaml", "compose.data.yaml")["linalgd"]
+    ((variable, path),), (volume,) = service["environment"].items(), service["volumes"]
+    assert (volume["type"], volume["target"], volume.get("read_only")) == ("volume", path, None)
+    dockerfile = Path(service["build"]["context"], "Dockerfile").read_text()
+    assert dockerfile.count(f"install -d -o 65532 -g 65532 {path}\n") == dockerfile.count("\nUSER")
+    server = Server(*service["command"], env={variable: str(tmp_path)})
+    with server, Stub(server.address) as stub:
+        assert [stub.put([1.0], durable=True)] == stub.durable_ids()
 
 
 def test_each_service_finds_the_one_before(services):

@@ -105,5 +105,6 @@ def test_it_serves_as_non_root_from_a_read_only_root_until_sigterm(
 def test_it_has_what_the_chart_needs_and_no_compiler(buildah, settings, container):
     assert settings["ExposedPorts"].keys() == {"50051/tcp", "9464/tcp"}
     run(*buildah, "run", container, "sleep", "0")
+    run(*buildah, "run", container, "test", "-w", "/var/lib/linalgd/data")
     tools = attempt(*buildah, "run", container, "bash", "-c", "type -P linalgd g++ cmake protoc")
     assert tools.stdout == "/usr/local/bin/linalgd\n"

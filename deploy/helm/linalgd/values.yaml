@@ -13,7 +13,7 @@ resources:
 
 # Flags of docs/server.md, without their dashes, such as `store-bytes: 2GiB`, `audit-rate: 0.01` or
 # `cpu-target: avx2`. The chart itself sets the listeners and the flags behind `tls`, `tokens`,
-# `preload` and `shutdown`.
+# `preload`, `data` and `shutdown`.
 flags:
   log-format: json
 
@@ -26,6 +26,13 @@ tokens:
 
 preload:
   # A volume of .npy files, such as `persistentVolumeClaim: {claimName: factors}`.
+  volume: {}
+  watch: false  # Reread it whenever its files change.
+
+data:
+  # A volume for durable tensors, such as `persistentVolumeClaim: {claimName: tensors}`. Every
+  # replica writes to it, so it needs ReadWriteMany and working file locks. `flags.data-bytes`
+  # limits it.
   volume: {}
 
 # Preloading and the devices' self-test must end within this.
@@ -82,7 +89,7 @@ podSecurityContext:
   runAsNonRoot: true
   runAsUser: 65532
   runAsGroup: 65532
-  fsGroup: 65532  # Lets the server read its Secrets.
+  fsGroup: 65532  # Lets the server read its Secrets and write to its data volume.
   fsGroupChangePolicy: OnRootMismatch
   seccompProfile: {type: RuntimeDefault}
 

@@ -2,6 +2,10 @@
 {{- if and $tls.clientCaSecretName (not $tls.secretName) }}
 {{- fail "tls.clientCaSecretName needs tls.secretName: clients show certificates only over TLS" }}
 {{- end }}
+{{- if and .Values.preload.watch (not .Values.preload.volume) }}
+{{- fail "preload.watch needs preload.volume" }}
+{{- end }}
+{{- $data := .Values.data | default dict }}
 {{- $secrets := dict "tls" $tls.secretName "client-ca" $tls.clientCaSecretName "tokens" .Values.tokens.secretName -}}
 apiVersion: apps/v1
 kind: Deployment
@@ -72,6 +76,12 @@ spec:
             {{- if .Values.preload.volume }}
             - --preload=/var/lib/linalgd/preload
             {{- end }}
+            {{- if .Values.preload.watch }}
+            - --preload-watch
+            {{- end }}
+            {{- if $data.volume }}
+            - --data-dir=/var/lib/linalgd/data
+            {{- end }}
             {{- range $name, $value := .Values.flags }}
             {{- /* Helm reads numbers as floats, and only toJson prints a million as 1000000. */}}
             - {{ printf "--%s=%v" $name (ternary $value (toJson $value) (kindIs "string" $value)) | quote }}
@@ -110,6 +120,9 @@ spec:
             {{- if .Values.preload.volume }}
             - {name: preload, mountPath: /var/lib/linalgd/preload, readOnly: true}
             {{- end }}
+            {{- if $data.volume }}
+            - {name: data, mountPath: /var/lib/linalgd/data}
+            {{- end }}
             {{- range .Values.extraVolumeMounts }}
             - {{ toJson . }}
             {{- end }}
@@ -130,6 +143,10 @@ spec:
         {{- end }}
         {{- with .Values.preload.volume }}
         - name: preload
+          {{- toYaml . | nindent 10 }}
+        {{- end }}
+        {{- with $data.volume }}
+        - name: data
           {{- toYaml . | nindent 10 }}
         {{- end }}
         {{- range .Values.extraVolumes }}
