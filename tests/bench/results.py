@@ -65,6 +65,21 @@ class MemoryUse:
 
 
 @dataclass
+class Figure:
+    """A measure that is not a time."""
+
+    work: str
+    value: float
+    target: float | None = None
+    at_most: bool = False  # Otherwise the target is the least that we aim for.
+
+    def met(self):
+        if self.target is None:
+            return None
+        return self.value <= self.target if self.at_most else self.value >= self.target
+
+
+@dataclass
 class Table:
     """Figures that have no peer, or that sum up many."""
 
@@ -79,6 +94,7 @@ class Suite:
     comparisons: list[Comparison] = field(default_factory=list)
     memory: list[MemoryUse] = field(default_factory=list)
     growth: list[Growth] = field(default_factory=list)
+    figures: list[Figure] = field(default_factory=list)
     tables: list[Table] = field(default_factory=list)
     cases: list[Comparison] = field(default_factory=list)  # Too many to print, so only in JSON.
 
@@ -92,6 +108,7 @@ def as_json(suite):
         "cases": with_ratios(suite.cases),
         "growth": with_ratios(suite.growth),
         "memory": [asdict(use) | {"met": use.met()} for use in suite.memory],
+        "figures": [asdict(figure) | {"met": figure.met()} for figure in suite.figures],
     }
 
 
@@ -107,6 +124,9 @@ def as_text(suite):
     if suite.memory:
         rows = ([use.work, f"{use.mebibytes:.1f}", _verdict(use)] for use in suite.memory)
         parts.append(_table(["Memory", "MiB", "Target"], rows))
+    if suite.figures:
+        rows = ([figure.work, f"{figure.value:.3g}", _verdict(figure)] for figure in suite.figures)
+        parts.append(_table(["Measure", "Value", "Target"], rows))
     return "\n\n".join(filter(None, parts))
 
 

@@ -10,6 +10,7 @@ import linalgd
 from bench import scaling, stacks, tensor
 from bench.results import (
     Comparison,
+    Figure,
     Growth,
     MemoryUse,
     Suite,
@@ -89,6 +90,13 @@ def test_cases_are_summed_up_by_their_geometric_mean_and_their_worst():
 @pytest.mark.parametrize(("larger", "met"), [(19, True), (21, False)])
 def test_a_cost_may_grow_as_fast_as_its_work(larger, met):
     assert Growth("work", "seconds", [2], [larger], work_growth=10, target=1).met() == met
+
+
+def test_a_figure_is_judged_in_its_own_direction():
+    figures = [Figure("bytes", 1.7, 1.6, at_most=True), Figure("hits", 0.96, 0.95), Figure("x", 1)]
+    suite = Suite("How.", figures=figures)
+    assert [row["met"] for row in as_json(suite)["figures"]] == [False, True, None]
+    assert "| bytes   | 1.7   | 1.6, MISSED |" in as_text(suite)
 
 
 def test_short_work_is_repeated_and_must_write_its_answer_in_the_timed_turn():

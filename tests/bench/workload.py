@@ -1,4 +1,4 @@
-"""The solves that the suites across a socket share: one matrix, and a b for each client."""
+"""The data that the suites across a socket share: solves with one matrix, and embeddings."""
 
 from typing import NamedTuple
 
@@ -28,3 +28,9 @@ def make_workload(n):
 
 def is_close(found, expected):
     return np.shape(found) == expected.shape and np.allclose(found, expected, 0, TOLERANCE)
+
+
+def embeddings(count, seed=0):
+    """Random unit vectors, as wide as those of a small sentence encoder."""
+    x = np.random.default_rng(seed).standard_normal((count, 384), "float32")
+    return x / np.linalg.norm(x, axis=1, keepdims=True)
