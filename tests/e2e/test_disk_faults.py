@@ -114,7 +114,7 @@ def test_a_read_error_is_not_taken_for_absence_or_remembered(disk_server, disk, 
     failing = "--inject=read,readv,pread64,preadv:error=EIO"
     piece = module_folder.piece(resident)
     with traced(disk_server, READERS, piece, f"--trace-path={piece}", failing):
-        assert outcome(disk.get, resident)[0] in ("TENSOR_CORRUPT", "NO_DATA_DIR")
+        assert_error(refusal(disk.get, resident), "TENSOR_CORRUPT")
     assert_same_bits(disk.get(resident), X)
 
 

@@ -114,6 +114,15 @@ def test_bad_variable_is_not_ignored(flag, text):
     assert flag in output or variable(flag) in output
 
 
+@pytest.mark.parametrize(
+    ("flag", "needed"), [("--data-bytes=1GiB", "--data-dir"), ("--preload-watch", "--preload")]
+)
+def test_flag_that_needs_another(flag, needed):
+    status, output = run_linalgd(flag)
+    assert status == 2
+    assert f"needs {needed}" in output
+
+
 def test_help_has_every_flag_and_its_variable():
     status, output = run_linalgd("--help")
     assert status == 0
