@@ -80,6 +80,11 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Device {{ $labels.device }} of {{ $labels.instance }} has {{ $value }} of its kernels switched off.
+      - alert: LinalgdDataDamaged
+        expr: sum by (job) (increase(linalgd_jobs_total{code="DATA_LOSS"}[1h])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: A durable tensor of {{ $labels.job }} has a damaged file.
       - alert: LinalgdDescriptorsRunningOut
         expr: process_open_fds{job=~".*linalgd.*"} / process_max_fds > 0.8
         for: 2m

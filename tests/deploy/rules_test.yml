@@ -216,6 +216,21 @@ tests:
           - exp_labels: {severity: warning, job: small}
             exp_annotations: {summary: The store of small misses 10% of lookups.}
 
+  - name: damaged data
+    interval: 1m
+    input_series:
+      - {series: 'linalgd_jobs_total{job="rotten", code="DATA_LOSS"}', values: 0x9 1x80}
+      - {series: 'linalgd_jobs_total{job="sound", code="DATA_LOSS"}', values: 0x90}
+      - {series: 'linalgd_jobs_total{job="sound", code="NOT_FOUND"}', values: 0+5x90}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: LinalgdDataDamaged}
+      - eval_time: 11m
+        alertname: LinalgdDataDamaged
+        exp_alerts:
+          - exp_labels: {severity: critical, job: rotten}
+            exp_annotations: {summary: A durable tensor of rotten has a damaged file.}
+      - {eval_time: 75m, alertname: LinalgdDataDamaged}
+
   - name: fallbacks
     interval: 1m
     input_series:
