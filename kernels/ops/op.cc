@@ -109,6 +109,7 @@ Cost CostOf(const Op& op, const Attributes& attributes, InputSpecs inputs) {
   if (op.cost == nullptr) return {};
   if (!IsStacked(op.core_ranks, inputs)) return op.cost(attributes, inputs);
   const Stack stack = *Stack::Of(op, inputs);
+  if (stack.size() == 0) return {};
   Cost cost = op.cost(attributes, stack.cores());
   cost.multiply_adds *= static_cast<double>(stack.size());
   return cost;

@@ -8,6 +8,7 @@
 
 #include "core/timer.h"
 #include "kernels/ops/catalog.h"
+#include "kernels/ops/stack.h"
 #include "server/engine/schedule/workers.h"
 #include "server/engine/store/tensor_id.h"
 
@@ -29,7 +30,7 @@ bool SuitsInline(const Task& task) {
   if (work > kMaxWork || task.accelerators != 0 || task.upload != nullptr || !plan.keeps.empty())
     return false;
   for (const PlannedStep& step : plan.steps) {
-    if (step.op->cost != nullptr) return false;
+    if (step.op->cost != nullptr || IsStacked(step.op->core_ranks, step.input_specs)) return false;
     // The footprint counts memory that steps reuse only once.
     for (const size_t output : step.outputs) work += plan.values[output].spec.bytes();
   }

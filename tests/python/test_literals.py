@@ -30,7 +30,7 @@ def test_every_output_of_every_operation_knows_its_dtype(blocking_client):
     calls = {
         **dict.fromkeys((*BINARY, "interleave", "deinterleave"), ((2 * x).tolist(), x)),
         **dict.fromkeys((*BIT_COUNTS, "division_magic"), (words,)),
-        **dict.fromkeys(("broadcast_lane", "transpose", "diagonal", *UNARY), (x,)),
+        **dict.fromkeys(("broadcast_lane", "transpose", "expand_dims", "diagonal", *UNARY), (x,)),
         "solve_triangular": (x, [1, 1]),
         "argmin": (x, None, {"values": True, "index_dtype": "uint16"}),
         "argmax": (x,),

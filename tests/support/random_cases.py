@@ -116,6 +116,8 @@ def move(rng, op, dtype):
             cut = rng.integers(len(shape) + 1)
             rest = -1 if x.size and flip(rng) else math.prod(shape[cut:])
             return Case(op, [x], {"shape": [rest, math.prod(shape[:cut])]})
+        case "expand_dims":
+            return Case(op, [x], {"axis": int(rng.integers(-x.ndim - 1, x.ndim + 1))})
         case "transpose":
             return Case(op, [x], some_of(rng, axes=[rng.permutation(len(shape)).tolist()]))
     axis = any_axis(rng, shape)

@@ -55,6 +55,8 @@ MapItem ItemFor(const StridedLoop& loop, const LaunchItem& job, MapAction action
   std::ranges::copy(loop.shape, std::fill_n(item.sizes, padding, 1));
   for (size_t i = 0; i < loop.from.size(); ++i)
     item.sources[i] = describe(loop.from[i], job.inputs[loop.from[i].tensor]);
+  if (action == kMapMultiply && loop.from.size() == 1)
+    item.sources[1] = item.sources[0];  // A square.
   return item;
 }
 

@@ -93,6 +93,8 @@ class Piece {
 
   AICORE Floats OfFloats() {
     const Floats a = FloatsAt(kA);
+    if (item_.action == kMapAbs) return MagnitudeBits(a).As<float>();
+    if (item_.action == kMapNegative) return a * Constant(pool_, -1.0F);
     if (item_.action == kMapSqrt) return Sqrt(a);
     if (item_.action == kMapLog) return Log(a);
     if (item_.action == kMapExp) return Exp(a);

@@ -225,6 +225,8 @@ enum MapAction : uint8_t {
   kMapDivideByReciprocal,
   kMapMinimum,
   kMapMaximum,
+  kMapAbs,
+  kMapNegative,
   kMapSqrt,
   kMapLog,
   kMapExp,

@@ -216,9 +216,9 @@ constexpr auto kRows = std::to_array<InnerLoops>({
                             decltype([](auto x, auto) { return std::sin(x); })>},
     {"cos", ElementaryLoops<decltype([](auto math, auto x, auto) HWY_ATTR { return math.Cos(x); }),
                             decltype([](auto x, auto) { return std::cos(x); })>},
-    {"power",
-     ElementaryLoops<decltype([](auto math, auto a, auto b) HWY_ATTR { return math.Power(a, b); }),
-                     decltype([](auto a, auto b) { return std::pow(a, b); })>},
+    {"power", ElementaryLoops<
+                  decltype([](auto math, auto a, auto b) HWY_ATTR { return math.Power(a, b); }),
+                  decltype([](auto a, auto b) { return a == 1 || b == 0 ? 1 : std::pow(a, b); })>},
     {"equal", Predicates<std::equal_to<>, /*kSigned=*/false>},
     {"not_equal", Predicates<std::not_equal_to<>, /*kSigned=*/false>},
     {"less", Predicates<std::less<>>},

@@ -27,8 +27,7 @@ void Clear(const View& matrix, bool identity) {
   });
 }
 
-absl::Status Qr(const Attributes& /*attributes*/, const Problem& problem,
-                const Executor& /*executor*/) {
+absl::Status Qr(const Attributes& /*attributes*/, const Problem& problem) {
   const View a = problem.input(0);
   const View r = problem.output(problem.cores->outputs.size() - 1);
   const auto n = static_cast<int>(a.spec->shape[1]);
@@ -47,8 +46,7 @@ absl::Status Qr(const Attributes& /*attributes*/, const Problem& problem,
   return absl::OkStatus();
 }
 
-absl::Status Eigh(const Attributes& attributes, const Problem& problem,
-                  const Executor& /*executor*/) {
+absl::Status Eigh(const Attributes& attributes, const Problem& problem) {
   const bool lower = Get<bool>(attributes, "lower");
   const bool vectors = Get<bool>(attributes, "vectors");
   LINALGD_RETURN_IF_ERROR(RequireFinite("a", problem.input(0), lower));
@@ -58,8 +56,7 @@ absl::Status Eigh(const Attributes& attributes, const Problem& problem,
   return absl::OkStatus();
 }
 
-absl::Status Svd(const Attributes& attributes, const Problem& problem,
-                 const Executor& /*executor*/) {
+absl::Status Svd(const Attributes& attributes, const Problem& problem) {
   const View a = problem.input(0);
   const bool vectors = Get<bool>(attributes, "vectors");
   if (a.spec->elements() == 0) {
@@ -82,8 +79,7 @@ absl::Status Svd(const Attributes& attributes, const Problem& problem,
   return absl::OkStatus();
 }
 
-absl::Status Lstsq(const Attributes& attributes, const Problem& problem,
-                   const Executor& /*executor*/) {
+absl::Status Lstsq(const Attributes& attributes, const Problem& problem) {
   const View a = problem.input(0);
   const View x = problem.output(0);
   int64_t& rank = *problem.output(1).as<int64_t>();
@@ -103,13 +99,26 @@ absl::Status Lstsq(const Attributes& attributes, const Problem& problem,
   return absl::OkStatus();
 }
 
+// LAPACK does not say when a finite matrix has overflowed on the way.
+template <absl::Status (*kCompute)(const Attributes&, const Problem&)>
+absl::Status Finite(const Attributes& attributes, const Problem& problem,
+                    const Executor& /*executor*/) {
+  LINALGD_RETURN_IF_ERROR(kCompute(attributes, problem));
+  for (size_t i = 0; i < problem.cores->outputs.size(); ++i) {
+    if (IsFloat(problem.cores->outputs[i].dtype) && FindNonFiniteRow(problem.output(i)))
+      return Fail(Reason::kNotConverged,
+                  "the result overflowed; expected one that fits its dtype, so scale the input");
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 std::vector<Kernel> OrthogonalKernels() {
-  return {{"qr", EachProblem<Qr>},
-          {"eigh", EachProblem<Eigh>},
-          {"svd", EachProblem<Svd>},
-          {"lstsq", EachProblem<Lstsq>}};
+  return {{"qr", EachProblem<Finite<Qr>>},
+          {"eigh", EachProblem<Finite<Eigh>>},
+          {"svd", EachProblem<Finite<Svd>>},
+          {"lstsq", EachProblem<Finite<Lstsq>>}};
 }
 
 }  // namespace linalgd::cpu

@@ -70,6 +70,7 @@ std::vector<Kernel> MovementKernels() {
           {"slice", EachItem<Move>},
           {"update_slice", EachItem<Move>},
           {"reshape", EachItem<Move>},
+          {"expand_dims", EachItem<Move>},
           {"transpose", EachItem<Move>},
           {"concatenate", EachItem<Move>},
           {"masked_fill", EachItem<MaskedFill>},

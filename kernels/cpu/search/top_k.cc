@@ -75,8 +75,10 @@ absl::Status TopK(const Launch& launch, const LaunchItem& item, const Executor& 
   WithWidth(ElementBytes(x.dtype), [&]<typename Bits>(Bits) {
     const Keys<Bits> keys(x.dtype, Get<bool>(*launch.attributes, "largest"));
     const auto run = [&](int64_t first, int64_t count) {
-      for (int64_t search = first; search < first + count; ++search)
+      for (int64_t search = first; search < first + count; ++search) {
+        if (split.length >= kStepsPerCheck && executor.ShouldStop()) return;
         FindTop(item, split, k, keys, search, executor);
+      }
     };
     const int64_t searches = split.outer * split.inner;
     k > kMaxConcurrentPlaces ? run(0, searches)

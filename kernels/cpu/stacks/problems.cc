@@ -100,12 +100,12 @@ class Sequence {
   void RunGroup(int64_t first, int64_t most, const Attributes& attributes, const Executor& executor,
                 std::mutex& faults_mutex,
                 absl::FunctionRef<void(Problems, const Executor&)> run) const {
-    std::vector<Problem> problems(std::min(most, size() - first));
-    const int64_t end = first + std::ssize(problems);
+    const int64_t end = std::min(first + most, size());
     const size_t front = OwnerOf(first);
     const size_t back = OwnerOf(end - 1);
     const Executor own = executor.For(items().subspan(front, back + 1 - front));
     if (own.ShouldStop()) return;
+    std::vector<Problem> problems(end - first);
     for (size_t i = front; i <= back; ++i) {
       const int64_t begin = std::max(first, starts_[i]);
       stacked_[i]->Describe(

@@ -89,8 +89,8 @@ bool ExcusesSolve(const WideMatrix& a, long double b_norm, bool finite, const Li
   const long double norm = a.Norm(sampler);
   const int64_t n = a.rows();
   if (!(n * (norm + b_norm) < limits.safe_sum)) return true;
-  // The plain elimination takes cubic time, and memory that no plan has reserved.
-  if (n > kMaxEliminated) return !finite;
+  // The plain elimination takes cubic time, which a large matrix is worth only for a finite answer.
+  if (n > kMaxEliminated && !finite) return true;
   const Elimination plain(a, /*invert=*/!finite, sampler);
   if (plain.sign == 0 || plain.largest > 4 * norm) return true;
   return !finite && !(plain.inverse_size * n * (limits.epsilon * norm + limits.least) < 0.1 &&

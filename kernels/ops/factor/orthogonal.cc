@@ -100,7 +100,8 @@ OutputSpecs LstsqShape(const Attributes& attributes, InputSpecs inputs) {
 Cost LstsqCost(const Attributes& /*attributes*/, InputSpecs inputs) {
   const Sizes sizes(inputs[0]);
   const int64_t k = std::max<int64_t>(RightHandSides(inputs[1]), 1);
-  return LapackCost(sizes.elements() * (8 * sizes.p + 4 * k), inputs[0],
+  return LapackCost(sizes.elements() * (8 * sizes.p + 4 * k) + 8.0 * inputs[1].elements(),
+                    inputs[0],
                     sizes.elements() + static_cast<double>(std::max(sizes.m, sizes.n)) * k +
                         LstsqWorkspace(sizes.m, sizes.n, k));
 }
@@ -215,11 +216,12 @@ Verdict JudgeLstsq(const FinishedStep& step, Sampler& sampler) {
   const long double dropped = rank < std::ssize(s) ? s[rank] : 0;
   const long double least = bounds.limits.least;
   if (kept < 0.99 * cut - least || dropped > 1.01 * cut + least) return bounds.Of(false);
+  if (x.rows() == 0) return Verdict::kPass;
   const long double all_b = WideMatrix(step.inputs[1]).Norm(sampler);
   // LAPACK divides by the singular values with the matrix scaled to 1, and b unscaled.
   if (!(4 * all_b * std::max({1.0L, 1 / kept, bounds.norm / kept}) < bounds.limits.safe_sum))
     return Verdict::kSkipped;
-  return sampler.Each(x.columns(), 2 * a.rows() * a.columns(), [&](int64_t column) {
+  return sampler.Each(x.columns(), 2 * (a.rows() + 1) * a.columns(), [&](int64_t column) {
     const WideVector b = WideMatrix(step.inputs[1]).Column(column);
     const WideVector solution = x.Column(column);
     // All the columns are scaled together, so a small one may underflow beside a large one.

@@ -18,11 +18,21 @@ StridedLoop SliceLoop(size_t input, const Shape& x, const Shape& result, int axi
   return loop;
 }
 
+// The start and the stop. With clip they are read as Python reads them.
+std::pair<int64_t, int64_t> SliceBounds(const Attributes& attributes, int64_t size) {
+  const auto start = Get<int64_t>(attributes, "start");
+  const auto stop = Get<int64_t>(attributes, "stop");
+  if (!Get<bool>(attributes, "clip")) return {start, stop};
+  const auto clip = [&](int64_t at) {
+    return std::clamp<int64_t>(at < 0 ? at + size : at, 0, size);
+  };
+  return {clip(start), std::max(clip(start), clip(stop))};
+}
+
 OutputSpecs SliceShape(const Attributes& attributes, InputSpecs inputs) {
   TensorSpec x = inputs[0];
   LINALGD_ASSIGN_OR_RETURN(const int axis, AxisOf(attributes, x));
-  const auto start = Get<int64_t>(attributes, "start");
-  const auto stop = Get<int64_t>(attributes, "stop");
+  const auto [start, stop] = SliceBounds(attributes, x.shape[axis]);
   if (start < 0 || stop < start || stop > x.shape[axis]) {
     return Fail(Reason::kBadAttribute, "start is ", start, " and stop is ", stop,
                 "; expected 0 <= start <= stop <= ", x.shape[axis], " on axis ", axis, " of ",
@@ -34,8 +44,9 @@ OutputSpecs SliceShape(const Attributes& attributes, InputSpecs inputs) {
 
 std::vector<StridedLoop> SliceLoops(const Attributes& attributes, InputSpecs inputs,
                                     const Shape& result) {
-  return {SliceLoop(0, inputs[0].shape, result, *AxisOf(attributes, inputs[0]),
-                    Get<int64_t>(attributes, "start"), Get<int64_t>(attributes, "stop"), 0)};
+  const int axis = *AxisOf(attributes, inputs[0]);
+  const auto [start, stop] = SliceBounds(attributes, inputs[0].shape[axis]);
+  return {SliceLoop(0, inputs[0].shape, result, axis, start, stop, 0)};
 }
 
 OutputSpecs UpdateShape(const Attributes& attributes, InputSpecs inputs) {
@@ -118,6 +129,20 @@ OutputSpecs ReshapeShape(const Attributes& attributes, InputSpecs inputs) {
   return std::vector{result};
 }
 
+OutputSpecs ExpandShape(const Attributes& attributes, InputSpecs inputs) {
+  TensorSpec result = inputs[0];
+  const auto axis = Get<int64_t>(attributes, "axis");
+  const int rank = result.rank() + 1;
+  if (axis < -rank || axis >= rank) {
+    return Fail(Reason::kBadAttribute, "axis is ", axis, "; expected ", -rank, " to ", rank - 1,
+                " for ", ToString(result));
+  }
+  result.shape.insert(result.shape.begin() + (axis + rank) % rank, 1);
+  return std::vector{result};
+}
+
+uint64_t ReshapeBits(Element& e) { return e.inputs[0].Bits(e.index.PositionIn(e.shape)); }
+
 std::vector<StridedLoop> ReshapeLoops(const Attributes& /*attributes*/, InputSpecs inputs,
                                       const Shape& /*result*/) {
   return {{{inputs[0].elements()}, {0, {1}}, {{0, {1}}}}};
@@ -129,8 +154,10 @@ absl::StatusOr<Shape> Permutation(const Attributes& attributes, const TensorSpec
   Shape reversed(x.rank());
   std::iota(reversed.rbegin(), reversed.rend(), 0);
   if (given.empty()) return reversed;
-  Shape axes = given;
-  for (int64_t& axis : axes) axis += axis < 0 ? x.rank() : 0;
+  // A short list from the end leaves the leading axes where they are.
+  Shape axes(std::ranges::max(given) < 0 ? std::max<int64_t>(x.rank() - std::ssize(given), 0) : 0);
+  std::iota(axes.begin(), axes.end(), 0);
+  for (const int64_t axis : given) axes.push_back(axis < 0 ? axis + x.rank() : axis);
   if (std::ranges::is_permutation(axes, reversed)) return axes;
   return Fail(Reason::kBadAttribute, "axes is ", ToString(given), "; expected each of the ",
               x.rank(), " axes of ", ToString(x), " once");
@@ -153,7 +180,9 @@ std::vector<StridedLoop> TransposeLoops(const Attributes& attributes, InputSpecs
 }
 
 uint64_t SliceBits(Element& e) {
-  e.index[e.axis()] += Get<int64_t>(e.step.attributes, "start");
+  const auto start = Get<int64_t>(e.step.attributes, "start");
+  const int64_t size = e.step.inputs[0].spec.shape[e.axis()];
+  e.index[e.axis()] += start < 0 ? std::max<int64_t>(size + start, 0) : start;
   return e.From(0);
 }
 
@@ -177,9 +206,25 @@ uint64_t TransposeBits(Element& e) {
   const auto& axes = Get<Shape>(e.step.attributes, "axes");
   Index index = e.index;
   const int64_t rank = std::ssize(e.shape);
-  for (int64_t i = 0; i < rank; ++i)
-    e.index[axes.empty() ? rank - 1 - i : (axes[i] + rank) % rank] = index[i];
+  const int64_t first = axes.empty() ? 0 : rank - std::ssize(axes);
+  for (int64_t i = first; i < rank; ++i)
+    e.index[axes.empty() ? rank - 1 - i : (axes[i - first] + rank) % rank] = index[i];
   return e.From(0);
+}
+
+Op ConcatenateOp() {
+  return MovementOp(
+      {.info = {.name = "concatenate",
+                .summary = "Joins one or more tensors along an axis",
+                .inputs = {"inputs"},
+                .outputs = {"result"},
+                .attributes = {{"axis", int64_t{0}}},
+                .input_ranks = {InputRank::kSame},
+                .variadic = true},
+       .shape_rule = ConcatenateShape,
+       .loops = ConcatenateLoops,
+       .bits = ConcatenateBits,
+       .cases = {{{}, {{2, 3}, {0, 3}, {1, 3}}}, {{{"axis", int64_t{1}}}, {{3, 5}, {3, 1}}}}});
 }
 
 }  // namespace
@@ -195,12 +240,13 @@ std::vector<Op> ShapingOps() {
                            "Copies the positions from start to stop - 1 of an axis",
                            {"x"},
                            {"result"},
-                           {axis, start, stop}},
+                           {axis, start, stop, {"clip", false}}},
                   .shape_rule = SliceShape,
                   .loops = SliceLoops,
                   .bits = SliceBits,
                   .cases = {{{{"axis", kOne}, {"start", kOne}, {"stop", 34 * kOne}}, {{2, 35}}},
                             {{{"axis", kOne}, {"start", kOne}, {"stop", 2 * kOne}}, {{9, 3}}},
+                            {{{"start", -2 * kOne}, {"stop", 99 * kOne}, {"clip", true}}, {{5}}},
                             {{{"axis", kOne}, {"start", kOne}, {"stop", 2 * kOne}},
                              {{700, 3}},
                              /*quick=*/false}}}),
@@ -218,23 +264,22 @@ std::vector<Op> ShapingOps() {
                             {{{"axis", kOne}, {"start", 3 * kOne}},
                              {{9, 70, 2}, {9, 5, 2}},
                              /*quick=*/false}}}),
-      MovementOp({.info = {.name = "concatenate",
-                           .summary = "Joins one or more tensors along an axis",
-                           .inputs = {"inputs"},
-                           .outputs = {"result"},
-                           .attributes = {axis},
-                           .input_ranks = {InputRank::kSame},
-                           .variadic = true},
-                  .shape_rule = ConcatenateShape,
-                  .loops = ConcatenateLoops,
-                  .bits = ConcatenateBits,
-                  .cases = {{{}, {{2, 3}, {0, 3}, {1, 3}}}, {{{"axis", kOne}}, {{3, 5}, {3, 1}}}}}),
+      ConcatenateOp(),
       MovementOp(
           {.info = {"reshape", "Gives the same elements another shape", {"x"}, {"result"}, {shape}},
            .shape_rule = ReshapeShape,
            .loops = ReshapeLoops,
-           .bits = [](Element& e) { return e.inputs[0].Bits(e.index.PositionIn(e.shape)); },
+           .bits = ReshapeBits,
            .cases = {{{{"shape", Shape{-1, 2}}}, {{2, 35}}}}}),
+      MovementOp({.info = {"expand_dims",
+                           "Inserts an axis of size 1, which becomes the result's axis",
+                           {"x"},
+                           {"result"},
+                           {axis}},
+                  .shape_rule = ExpandShape,
+                  .loops = ReshapeLoops,
+                  .bits = ReshapeBits,
+                  .cases = {{{{"axis", -kOne}}, {{3}}}}}),
       MovementOp({.info = {"transpose",
                            "Reorders the axes, or with none given reverses them",
                            {"x"},
@@ -245,6 +290,7 @@ std::vector<Op> ShapingOps() {
                   .bits = TransposeBits,
                   .cases = {{{}, {{9, 2}}},
                             {{}, {{19, 17}}},
+                            {{{"axes", Shape{-1, -2}}}, {{2, 3, 2}}},
                             {{{"axes", Shape{1, -1, 0}}}, {{70, 3, 67}}, /*quick=*/false}}}),
   };
 }

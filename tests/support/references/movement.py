@@ -54,6 +54,7 @@ REFERENCES = {
     "slice": lambda x, start, stop, axis=0: np.split(x, [start, stop], axis)[1],
     "update_slice": update_slice,
     "reshape": lambda x, shape: x.reshape(shape),
+    "expand_dims": lambda x, axis=0: np.expand_dims(x, axis),
     "transpose": lambda x, axes=(): x.transpose(axes or None),
     "where": np.where,
     "concatenate": lambda *inputs, axis=0: np.concatenate(inputs, axis),

@@ -127,6 +127,7 @@ class Operations {
     return One("update_slice", {x, update}, {{"start", start}, {"axis", axis}});
   }
   Value Reshape(Operand x, Shape shape) { return One("reshape", {x}, {{"shape", shape}}); }
+  Value ExpandDims(Operand x, int64_t axis) { return One("expand_dims", {x}, {{"axis", axis}}); }
   // With no axes it reverses them.
   Value Transpose(Operand x, Shape axes = {}) { return One("transpose", {x}, {{"axes", axes}}); }
   Value Concatenate(std::vector<Operand> inputs, int64_t axis = 0) {

@@ -12,7 +12,7 @@ from linalgd._graph import Remote, dtype_of, known_shape
 if TYPE_CHECKING:
     from linalgd._value import Value
 
-_NEEDS_SHAPE = "needs a size that only the server knows; only a value from job.input has a shape"
+_END = 2**63 - 1
 
 
 def apply_index(value: Value, key: object) -> Value:
@@ -22,17 +22,18 @@ def apply_index(value: Value, key: object) -> Value:
         raise IndexError("an array of indices goes only with slices; index in two steps")
     if sum(item is ... for item in items) > 1:
         raise IndexError("an index can have only one ellipsis")
-    shape, result_shape = known_shape(value._node), None
-    if shape is not None:
+    if (shape := known_shape(value._node)) is not None:
         # NumPy checks the key against an array that takes no memory.
         basic = [slice(None) if isinstance(item, np.ndarray | Remote) else item for item in items]
-        result_shape = np.broadcast_to(False, shape)[tuple(basic)].shape
-    new_axes = any(item is None for item in items)
-    if new_axes and result_shape is None:
-        raise IndexError(f"None {_NEEDS_SHAPE}. Use job.reshape, or keepdims")
+        np.broadcast_to(False, shape)[tuple(basic)]
     for axis, item in _by_axis([item for item in items if item is not None]):
         value = _select(value, axis, item, None if shape is None else shape[axis])
-    return value._job.reshape(value, result_shape) if new_axes and result_shape else value
+    # The new axes go in from each end inwards, so each is at its place in the result.
+    kept = [item for item in items if not isinstance(item, int)]
+    for axis, item in reversed(_by_axis(kept)):
+        if item is None:
+            value = value._job.expand_dims(value, axis)
+    return value
 
 
 def _read(item: Any) -> Any:
@@ -59,20 +60,31 @@ def _by_axis(items: list[Any]) -> list[tuple[int, Any]]:
 
 def _select(value: Value, axis: int, item: Any, size: int | None) -> Value:
     job = value._job
-    if not isinstance(item, slice):
-        if isinstance(item, int | np.ndarray) and np.any(item < 0):
-            if size is None:
-                raise IndexError(f"a negative index {_NEEDS_SHAPE}")
+    if isinstance(item, slice):
+        return _slice(value, axis, item, size)
+    if isinstance(item, int | np.ndarray) and np.any(item < 0):
+        if size is not None:
             item = np.where(item < 0, np.int64(size) + item, item)
-        return job.take(value, item, axis)
+        elif isinstance(item, int):
+            return job.take(job.slice(value, item, item + 1 or _END, axis, clip=True), 0, axis)
+        else:
+            raise _needs_size("an array with a negative index")
+    return job.take(value, item, axis)
+
+
+def _slice(value: Value, axis: int, item: slice, size: int | None) -> Value:
     if item == slice(None):
         return value
+    if item.step in (None, 1):
+        start, stop = item.start or 0, _END if item.stop is None else item.stop
+        return value._job.slice(value, start, stop, axis, clip=True)
     if size is None:
-        bounds = [item.start or 0, item.stop]
-        if item.stop is None or min(bounds) < 0 or (item.step or 1) < 0:
-            raise IndexError(f"{item} {_NEEDS_SHAPE}. Give a start and a stop from 0")
-        size = max(bounds)
-    positions = range(size)[item]
-    if positions.step == 1:
-        return job.slice(value, positions.start, positions.start + len(positions), axis)
-    return job.take(value, np.arange(positions.start, positions.stop, positions.step), axis)
+        raise _needs_size("a slice with a step")
+    return value._job.take(value, np.arange(*item.indices(size)), axis)
+
+
+def _needs_size(what: str) -> IndexError:
+    return IndexError(
+        f"{what} needs a size that only the server knows; use it on a value from job.input, "
+        "or give job.take the positions"
+    )

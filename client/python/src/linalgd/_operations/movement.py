@@ -137,11 +137,18 @@ class Movement(Family[One, Many]):
         return self._shuffle("deinterleave", a, b, timeout)
 
     def slice(
-        self, x: Operand, start: int, stop: int, axis: int = 0, *, timeout: float | None = None
+        self,
+        x: Operand,
+        start: int,
+        stop: int,
+        axis: int = 0,
+        *,
+        clip: bool = False,
+        timeout: float | None = None,
     ) -> One:
         """Copies `start:stop` of one axis.
 
-        Unlike NumPy, it clips nothing and takes no negative position: `0 <= start <= stop <= size`.
+        It needs `0 <= start <= stop <= size`. With `clip`, it reads the two as NumPy does.
 
         >>> client.slice([[1, 2, 3]], 1, 3, axis=-1)
         array([[2, 3]])
@@ -153,6 +160,7 @@ class Movement(Family[One, Many]):
             axis=to_integer("axis", axis),
             start=to_integer("start", start),
             stop=to_integer("stop", stop),
+            **({"clip": True} if clip else {}),
         )
 
     def update_slice(
@@ -189,6 +197,14 @@ class Movement(Family[One, Many]):
         array([[1, 2, 3, 4]])
         """
         return self._same_dtype("reshape", [to_node(x)], timeout, shape=to_integers("shape", shape))
+
+    def expand_dims(self, x: Operand, axis: int = 0, *, timeout: float | None = None) -> One:
+        """Inserts an axis of size 1, like `numpy.expand_dims`.
+
+        >>> client.expand_dims([1, 2], -1).shape
+        (2, 1)
+        """
+        return self._same_dtype("expand_dims", [to_node(x)], timeout, axis=to_integer("axis", axis))
 
     def transpose(
         self, x: Operand, axes: Sequence[int] | None = None, *, timeout: float | None = None
