@@ -8,6 +8,7 @@
 
 #include "core/timer.h"
 #include "kernels/ops/catalog.h"
+#include "kernels/ops/stack.h"
 #include "server/engine/plan/plan_memory.h"
 #include "server/engine/schedule/workers.h"
 
@@ -34,7 +35,7 @@ bool SuitsInline(const Task& task) {
       task.unplanned != nullptr || !plan.keeps.empty())
     return false;
   for (const PlannedStep& step : plan.steps) {
-    if (step.op->cost != nullptr) return false;
+    if (step.op->cost != nullptr || IsStacked(step.op->core_ranks, step.input_specs)) return false;
     // The footprint counts memory that steps reuse only once.
     for (const size_t output : step.outputs) work += plan.values[output].spec.bytes();
   }
