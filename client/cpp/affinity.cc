@@ -17,7 +17,7 @@ std::string RouteOfId(const std::string& id) {
 std::string RouteOf(const Request& request) {
   std::optional<HandleFacts> largest;
   const auto bytes_of = [](const HandleFacts& facts) {
-    return facts.spec ? facts.spec->bytes() : 0;
+    return facts.spec ? facts.spec->bytes() : INT64_MAX;  // A bare id is likely the matrix.
   };
   const auto consider = [&](const Operand& operand) {
     const auto* handle = std::get_if<Handle>(&operand.value);

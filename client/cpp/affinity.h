@@ -15,6 +15,7 @@ inline constexpr size_t kBusyJobs = 8;
 struct Affinity {
   std::string route;
   std::string missed_at;  // The replica that lacked a tensor, and so is to get the repair.
+  std::vector<std::string> unrestorable;  // Ids that are worth looking for on the other replicas.
 };
 
 // That of the largest resident input, or else of the largest tensor being put, which it hashes.

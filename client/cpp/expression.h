@@ -53,13 +53,16 @@ struct Request {
   std::vector<std::shared_ptr<const Node>> steps;
   std::vector<Operand> returns;
   std::vector<Handle> keeps;
+  std::vector<Operand> kept_values;  // One for each of those.
 };
 
 // The SDK's way into the public classes.
 struct Access {
   static Handle NewHandle(HandleFacts facts);
   static const HandleRef& State(const Handle& handle) { return handle.state_; }
-  static Request RequestOf(const JobBuilder& job) { return {job.steps_, job.returns_, job.keeps_}; }
+  static Request RequestOf(const JobBuilder& job) {
+    return {job.steps_, job.returns_, job.keeps_, job.kept_values_};
+  }
 };
 
 }  // namespace linalgd::sdk

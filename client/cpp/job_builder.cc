@@ -70,8 +70,8 @@ Extremes<Symbol> JobBuilder::ArgMax(Operand x, const ArgOptions& options) {
 void JobBuilder::Return(Operand value) { returns_.push_back(Owned(std::move(value))); }
 
 Handle JobBuilder::Keep(Operand value, const KeepOptions& options) {
-  return keeps_.emplace_back(
-      sdk::Access::NewHandle({.source = Owned(std::move(value)), .durable = options.durable}));
+  return keeps_.emplace_back(sdk::Access::NewHandle(
+      {.source = kept_values_.emplace_back(Owned(std::move(value))), .durable = options.durable}));
 }
 
 Handle JobBuilder::Append(Operand parent, Operand rows, const KeepOptions& options) {

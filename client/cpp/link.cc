@@ -14,8 +14,10 @@ constexpr milliseconds kRetryGap{50};
 constexpr milliseconds kOpeningPatience{500};
 constexpr Clock::duration kLeastRoundGap = milliseconds(50);
 constexpr Clock::duration kMostRoundGap = seconds(5);
+constexpr milliseconds kSettlingTime{150};
 constexpr seconds kRouteIdleTime{10};
-constexpr size_t kMaxStreams = 128;  // Past this, other routes share the plain streams.
+constexpr size_t kMaxStreams =
+    90;  // HAProxy allows 100 on a connection. Further routes share the plain ones.
 
 bool IsPlain(const std::unique_ptr<WireStream>& stream) {
   return stream->route().empty() && !stream->leaving();
@@ -58,8 +60,17 @@ void Link::Discover(Clock::time_point now) {
       next_round_ = now + round_gap_;
     }
   }
-  if (now >= next_round_ && std::ranges::any_of(streams_, serves))
-    probe_ = streams_.emplace_back(open_(*replica_, "")).get();
+  // At first, and when a replica's stream has left, which it does every few minutes, look at once.
+  const int64_t serving = std::ranges::count_if(streams_, serves);
+  if (serving < serving_ || (serving > 0 && expected_ == 0)) {
+    expected_ = serving < serving_ ? serving_ : INT64_MAX;
+    settled_at_ = now + kSettlingTime;
+    next_round_ = {};
+    round_gap_ = {};
+  }
+  if (serving >= expected_) settled_at_ = {};
+  serving_ = serving;
+  if (now >= next_round_ && serving > 0) probe_ = streams_.emplace_back(open_(*replica_, "")).get();
 }
 
 bool Link::IsConnecting(Clock::time_point now) const {
@@ -90,9 +101,6 @@ bool Link::Reap() {
     } else if (turned_away) {
       refusal_ = stream->end();
       refused = true;
-    } else if (!stream->retired()) {  // Its replica may be back soon, or have a successor.
-      next_round_ = {};
-      round_gap_ = {};
     }
     return true;
   });

@@ -27,6 +27,8 @@ class Link {
   void Tend(Clock::time_point now, std::vector<WireStream*>& ready);
   // Its first stream is new enough that a job which prefers it should wait.
   bool IsConnecting(Clock::time_point now) const;
+  // It may be about to find more of its name's replicas.
+  bool IsSettling(Clock::time_point now) const { return now < settled_at_; }
   // Opens it if need be. Null if it has been slow to open, and a plain stream should serve.
   WireStream* RoutedStream(const std::string& route, Clock::time_point now);
 
@@ -52,6 +54,9 @@ class Link {
   std::set<std::string> round_;
   Clock::time_point next_round_;
   Clock::duration round_gap_{};
+  int64_t serving_ = 0;   // Streams that took jobs at the last look,
+  int64_t expected_ = 0;  // and how many there were before one left.
+  Clock::time_point settled_at_;
 };
 
 }  // namespace linalgd::sdk

@@ -121,6 +121,9 @@ class Lowering {
     };
     if (node.op == "concatenate" && has("append", true) && rows != nullptr) {
       kept.rows = *rows;
+    } else if (node.op == "concatenate" && has("append", true)) {
+      kept.rows = out_.job.returns.size();
+      out_.job.returns.push_back(NameOf(node.inputs[1]));
     } else if (node.op == "cholesky_append" && has("lower", false) && facts.preloaded.empty() &&
                facts.spec && facts.spec->rank() == 1 && out_.job.steps.size() < kMaxSteps) {
       const int64_t start = facts.spec->shape[0];

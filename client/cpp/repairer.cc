@@ -19,6 +19,13 @@ struct Repairer::Call {
 };
 
 void Repairer::Run(Request request, Clock::time_point deadline, Transport::Done done) {
+  // An earlier run of the same builder may have replaced their sources.
+  for (size_t i = 0; i < request.keeps.size(); ++i) {
+    HandleState& handle = *Access::State(request.keeps[i]);
+    const std::lock_guard lock(handle.mutex);
+    handle.facts.source = request.kept_values[i];
+    handle.facts.growth = nullptr;
+  }
   const auto call = std::make_shared<Call>(Call{std::move(request), deadline, std::move(done)});
   if (std::string route = affinity_ ? RouteOf(call->request) : ""; !route.empty())
     call->affinity = std::make_shared<Affinity>(Affinity{std::move(route)});
@@ -31,6 +38,9 @@ void Repairer::Attempt(const CallRef& call, Clock::duration delay) {
   const bool fits = job.steps.size() <= kMaxSteps && job.inputs.size() <= kMaxInputs;
   if (!fits && FetchOneRecipe(call)) return;
   job.deadline = call->deadline;
+  for (const HandleUse& use : call->attempt.by_id) {
+    if (call->affinity && !use.restorable) call->affinity->unrestorable.push_back(use.id);
+  }
   transport_.Send(std::move(job), delay, call->affinity,
                   [this, call](Outcome outcome) { Answered(call, std::move(outcome)); });
 }
@@ -59,8 +69,7 @@ void Repairer::Answered(const CallRef& call, Outcome outcome) {
            std::get<Result>(outcome));
   if (error != nullptr) RenumberStep(call->attempt, *error);
   ReleaseClaims(*call);
-  if (error != nullptr && error->reason == Reason::kTensorMissing)
-    return Repair(call, std::move(*error));
+  if (error != nullptr && !error->missing.empty()) return Repair(call, std::move(*error));
   // It may be the repairs that made the job too large.
   if (error != nullptr && error->reason == Reason::kTooLarge && !call->restore.empty()) {
     if (FetchOneRecipe(call)) return;

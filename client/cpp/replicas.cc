@@ -1,10 +1,12 @@
 #include "client/cpp/replicas.h"
 
 #include <algorithm>
+#include <set>
 #include <thread>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
+#include "client/cpp/proxy.h"
 #include "client/cpp/transport.h"
 #include "google/protobuf/wrappers.pb.h"
 #include "grpcpp/channel.h"
@@ -135,12 +137,17 @@ bool Replicas::Delete(const std::string& id, bool durable, Clock::time_point dea
   request.set_durable(durable);
   bool deleted = false;
   AskUntilAnswered(deadline, /*ask_all=*/true, [&](Replica& replica, Clock::time_point until) {
-    v1::DeleteTensorResponse response;
-    const grpc::Status status =
-        v1::Linalg::NewStub(replica.Channel())
-            ->DeleteTensor(ContextFor(replica, until).get(), request, &response);
-    deleted |= status.ok();
-    return status.error_code() == grpc::NOT_FOUND ? grpc::Status() : status;
+    // Each call to a name goes to its next replica, so go on until one comes round again.
+    for (std::set<std::string> peers;;) {
+      v1::DeleteTensorResponse response;
+      const auto context = ContextFor(replica, until);
+      const grpc::Status status =
+          v1::Linalg::NewStub(replica.Channel())->DeleteTensor(context.get(), request, &response);
+      deleted |= status.ok();
+      if (!status.ok() && status.error_code() != grpc::NOT_FOUND) return status;
+      if (!IsDnsName(replica.address()) || !peers.insert(context->peer()).second)
+        return grpc::Status();
+    }
   });
   return deleted;
 }

@@ -193,8 +193,11 @@ class Transport::Impl {
 
   // The first that is not busy, or else the least busy. Null if the job should wait for it to open.
   WireStream* Preferred(PendingJob& job, Clock::time_point now) {
+    if (std::ranges::any_of(links_, [&](const Link& link) { return link.IsSettling(now); }))
+      return nullptr;
     const std::string& route = job.affinity->route;
     std::vector<Candidate> candidates = Rank(route, now);
+    job.replicas_to_try = static_cast<int>(candidates.size());
     const auto missed = std::ranges::find(candidates, job.affinity->missed_at, &Candidate::name);
     if (missed != candidates.end() && job.attempts == 0) candidates = {Candidate(*missed)};
     WireStream* best = nullptr;
@@ -258,7 +261,13 @@ class Transport::Impl {
     const auto* error = std::get_if<Error>(&outcome);
     // The repair takes the same turn, or a lone caller could miss at one replica for ever.
     if (error != nullptr && error->reason == Reason::kTensorMissing) {
-      if (job->affinity) job->affinity->missed_at = job->sent_to;
+      if (job->affinity) {
+        job->affinity->missed_at = job->sent_to;
+        const auto& ids = job->affinity->unrestorable;
+        if (std::ranges::find_first_of(error->missing, ids) != error->missing.end() &&
+            ++job->attempts < job->replicas_to_try)
+          return Wait(std::move(job));
+      }
       --turn_;
     }
     const bool retry =

@@ -156,7 +156,6 @@ void WireStream::AbandonIfIgnored(Clock::time_point now) {
 
 void WireStream::Retire() {
   if (std::exchange(leaving_, true)) return;
-  retired_ = true;
   abandoned_ = !was_accepted();
   abandoned_ ? Cancel() : Write();
 }

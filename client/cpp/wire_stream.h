@@ -25,7 +25,8 @@ struct PendingJob {
   int devices_lost = 0;
   std::optional<Error> last_error;
   std::shared_ptr<Affinity> affinity;  // Null for a job that takes its turn.
-  std::string sent_to;                 // For one that has it.
+  std::string sent_to;                 // For one that has it,
+  int replicas_to_try = 0;             // with how many there were.
 };
 
 // What a tag on the completion queue points to.
@@ -64,7 +65,6 @@ class WireStream {
   bool abandoned() const { return abandoned_; }
   // Closes a stream that has no jobs.
   void Retire();
-  bool retired() const { return retired_; }
   void Cancel() { context_.TryCancel(); }
 
  private:
@@ -118,7 +118,6 @@ class WireStream {
   bool finishing_ = false;
   bool leaving_ = false;
   bool abandoned_ = false;
-  bool retired_ = false;
   std::optional<Error> end_;
 };
 

@@ -145,7 +145,7 @@ template <typename Request, typename Response>
 class UnaryAnswer final : public UnaryCall {
  public:
   using Done = std::function<void(const absl::Status&, const Response&)>;
-  using Fill = std::function<void(const Request&, Done)>;
+  using Fill = std::function<void(const Request&, const CancelToken&, Done)>;
 
   template <typename... Common>
   UnaryAnswer(Budget& answers, Fill fill, Common&&... common)
@@ -157,8 +157,11 @@ class UnaryAnswer final : public UnaryCall {
   void OnRequest() override {
     Request request;
     const absl::Status status = Consume(request).status();
-    status.ok() ? fill_(request, std::bind_front(&UnaryAnswer::Answer, this)) : Answer(status, {});
+    status.ok() ? fill_(request, cancel_token_, std::bind_front(&UnaryAnswer::Answer, this))
+                : Answer(status, {});
   }
+
+  void OnCancel() override { cancel_token_.Cancel(Reason::kCancelled); }
 
   void Answer(absl::Status status, const Response& response) {
     std::optional<Lease> lease = answers_.TryLease(static_cast<int64_t>(response.ByteSizeLong()));
@@ -169,6 +172,7 @@ class UnaryAnswer final : public UnaryCall {
 
   Budget& answers_;
   const Fill fill_;
+  CancelToken cancel_token_;
 };
 
 std::string NewInstanceId() {
@@ -193,7 +197,7 @@ class Service {
 
   std::shared_ptr<CallHandler> ListTensors(Call& call) {
     return Answer<v1::ListTensorsRequest, v1::ListTensorsResponse>(
-        &Rights::admin, call, [this](const auto& list, auto done) {
+        &Rights::admin, call, [this](const auto& list, const CancelToken&, auto done) {
           const int size = list.page_size();
           if (size < 0)
             return done(Fail(Reason::kBadRequest, "page_size is ", size, "; expected 0 or more"),
@@ -209,15 +213,16 @@ class Service {
 
   std::shared_ptr<CallHandler> DeleteTensor(Call& call) {
     return Answer<v1::DeleteTensorRequest, v1::DeleteTensorResponse>(
-        &Rights::admin, call, [this](const auto& removal, auto done) {
-          engine_.Delete(removal.id(), removal.durable(),
+        &Rights::admin, call,
+        [this](const auto& removal, const CancelToken& cancel_token, auto done) {
+          engine_.Delete(removal.id(), removal.durable(), cancel_token,
                          [done](const absl::Status& status) { done(status, {}); });
         });
   }
 
   std::shared_ptr<CallHandler> GetServerInfo(Call& call) {
     return Answer<v1::GetServerInfoRequest, v1::ServerInfo>(
-        &Rights::use, call, [this](const auto&, auto done) {
+        &Rights::use, call, [this](const auto&, const CancelToken&, auto done) {
           v1::ServerInfo response;
           wire::EncodeServerInfo({options_.version, instance_id_, engine_.devices(),
                                   engine_.cpu_target(), options_.limits, engine_.operations()},

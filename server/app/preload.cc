@@ -39,7 +39,9 @@ absl::Status Preloader::LoadFile(const std::string& name, const fs::path& file) 
   if (VersionOf(file) != version)
     return Fail(Reason::kBadRequest,
                 "it changed while it was read; write a new file and rename it");
-  LINALGD_RETURN_IF_ERROR(engine_.Preload(name, std::move(tensor)));
+  const absl::Status stored = engine_.Preload(name, std::move(tensor));
+  if (absl::IsUnavailable(stored)) tried_[name] = {};  // The next look tries it again.
+  LINALGD_RETURN_IF_ERROR(stored);
   Log(Level::kInfo, "preloaded ", Quoted(name), ": ", spec);
   return absl::OkStatus();
 }

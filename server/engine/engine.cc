@@ -101,9 +101,9 @@ class Engine::Impl {
     const QueueShare& share = submit.share != nullptr ? *submit.share : whole_queue;
     if (disk && job->inputs.size() <= kMaxInputs) {
       Unplanned waiting{*std::move(job), {}, submit.max_reply_bytes};
-      if (NextToLoad(waiting) == nullptr) {
+      if (!HoldUpToAbsent(waiting)) {
         LINALGD_RETURN_IF_ERROR(
-            PlanJob(task, std::move(waiting.job), share, submit.max_reply_bytes, waiting.held));
+            PlanJob(task, std::move(waiting.job), share, submit.max_reply_bytes, &waiting.held));
       } else {
         waiting.share = share;
         task.unplanned = std::make_unique<Unplanned>(std::move(waiting));
@@ -112,7 +112,8 @@ class Engine::Impl {
         LINALGD_RETURN_IF_ERROR(Reserve(task, bytes, share));
       }
     } else {
-      LINALGD_RETURN_IF_ERROR(PlanJob(task, *std::move(job), share, submit.max_reply_bytes, {}));
+      LINALGD_RETURN_IF_ERROR(
+          PlanJob(task, *std::move(job), share, submit.max_reply_bytes, nullptr));
     }
     LINALGD_RETURN_IF_ERROR(ExpectChunks(task));
     task.admitted = true;
@@ -120,7 +121,7 @@ class Engine::Impl {
   }
 
   absl::Status PlanJob(Task& task, Job job, const QueueShare& share,
-                       std::optional<int64_t> max_reply_bytes, std::span<const Pin> held) {
+                       std::optional<int64_t> max_reply_bytes, const std::vector<Pin>* held) {
     LINALGD_ASSIGN_OR_RETURN(
         task.plan, MakePlan(std::move(job), store, {options.max_job_bytes, max_reply_bytes}, held));
     task.plan.cancel_token = &task.cancel_token;
@@ -128,24 +129,26 @@ class Engine::Impl {
     return Reserve(task, task.plan.footprint, share);
   }
 
-  // Holds the job's resident inputs, up to the first that may be on disk. Returns its id, or null.
-  const std::string* NextToLoad(Unplanned& waiting) {
+  // Holds the job's resident inputs, up to the first that may be on disk. False if there is none.
+  bool HoldUpToAbsent(Unplanned& waiting) {
     for (; waiting.next_input < waiting.job.inputs.size(); ++waiting.next_input) {
       const auto* id = std::get_if<ResidentId>(&waiting.job.inputs[waiting.next_input].source);
-      if (id == nullptr || !IsTensorId(id->value)) continue;
-      Pin pin = store.Peek(id->value);
-      if (pin == nullptr) return &id->value;
-      waiting.held.push_back(std::move(pin));
+      if (id == nullptr) continue;
+      Pin pin = store.Find(*id);
+      if (pin == nullptr && IsTensorId(id->value)) return true;
+      if (pin != nullptr) waiting.held.push_back(std::move(pin));
     }
-    return nullptr;
+    return false;
   }
 
   // For a job that has all its bytes.
   void Start(const JobHandle& task) {
     if (task->unplanned == nullptr) return workers.queue().Push(task);
     if (task->cancel_token.cancelled()) return Finish(task, task->cancel_token.Stopped(), nullptr);
-    if (const std::string* next = NextToLoad(*task->unplanned)) {
-      const std::string id = *next;
+    if (const Unplanned& waiting = *task->unplanned;
+        waiting.next_input < waiting.job.inputs.size()) {
+      const std::string id =
+          std::get<ResidentId>(waiting.job.inputs[waiting.next_input].source).value;
       std::unique_lock lock(waiting_mutex);
       loads.insert(task);
       lock.unlock();
@@ -155,7 +158,7 @@ class Engine::Impl {
     task->bytes_lease = {};
     std::unique_ptr<Unplanned> waiting = std::move(task->unplanned);
     const absl::Status status = PlanJob(*task, std::move(waiting->job), waiting->share,
-                                        waiting->max_reply_bytes, waiting->held);
+                                        waiting->max_reply_bytes, &waiting->held);
     waiting = nullptr;
     status.ok() ? workers.queue().Push(task) : Finish(task, status, nullptr);
   }
@@ -166,7 +169,10 @@ class Engine::Impl {
     if (pin.ok()) waiting.held.push_back(*pin);
     ++waiting.next_input;
     // The plan names all the tensors that are missing.
-    if (pin.ok() || absl::IsNotFound(pin.status())) return Start(task);
+    if (pin.ok() || absl::IsNotFound(pin.status())) {
+      HoldUpToAbsent(waiting);
+      return Start(task);
+    }
     const bool hopeless =
         absl::IsUnavailable(pin.status()) && bytes > store.RoomBeside(waiting.held);
     Finish(task,
@@ -373,8 +379,9 @@ const std::string& Engine::cpu_target() const { return impl_->workers.cpu_target
 
 Store& Engine::store() { return impl_->store; }
 
-void Engine::Delete(const std::string& id, bool durable, std::function<void(absl::Status)> done) {
-  if (impl_->disk) return impl_->disk->Delete(id, durable, std::move(done));
+void Engine::Delete(const std::string& id, bool durable, const CancelToken& cancel_token,
+                    std::function<void(absl::Status)> done) {
+  if (impl_->disk) return impl_->disk->Delete(id, durable, cancel_token, std::move(done));
   done(durable ? NoDataFolder() : impl_->store.Delete(id));
 }
 

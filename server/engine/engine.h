@@ -107,8 +107,10 @@ class Engine {
 
   absl::Status Preload(const std::string& name, Tensor tensor);
   Store& store();
-  // With `durable` these reach the data folder. `done` runs once, perhaps on another thread.
-  void Delete(const std::string& id, bool durable, std::function<void(absl::Status)> done);
+  // With `durable` these reach the data folder. `done` runs once, perhaps on another thread, and
+  // the token outlives it.
+  void Delete(const std::string& id, bool durable, const CancelToken& cancel_token,
+              std::function<void(absl::Status)> done);
   void List(const std::string& after, int count, bool durable,
             std::function<void(absl::StatusOr<ResidentPage>)> done);
 

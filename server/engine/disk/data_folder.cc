@@ -4,15 +4,17 @@
 
 #include <algorithm>
 
-#include "core/tensor_id.h"
+#include "server/engine/store/store.h"
 
 namespace linalgd {
 namespace {
 
 // To a reader, a file that is absent or that the disk cannot read is lost data.
-absl::Status AsLoss(const absl::Status& status) {
-  if (absl::IsNotFound(status)) return Fail(Reason::kTensorCorrupt, "one of its files is missing");
-  return absl::IsInternal(status) ? Fail(Reason::kTensorCorrupt, status.message()) : status;
+absl::Status AsLoss(const absl::Status& status, const std::string& id) {
+  if (!absl::IsNotFound(status) && !absl::IsInternal(status) && !absl::IsDataLoss(status))
+    return status;
+  return Fail(Reason::kTensorCorrupt, "the file of ", QuotedId(id),
+              absl::IsNotFound(status) ? " is missing" : absl::StrCat(": ", status.message()));
 }
 
 }  // namespace
@@ -41,16 +43,25 @@ absl::Status DataFolder::CheckFormat() const {
 }
 
 absl::StatusOr<bool> DataFolder::Has(const std::string& id) const {
-  return IsTensorId(id) ? Exists(tensors() / FileName(id)) : false;
+  if (!IsTensorId(id)) return false;
+  // Opening the folder makes a network file system look at it afresh.
+  File::Open(tensors(), O_RDONLY | O_DIRECTORY).IgnoreError();
+  return Exists(PieceIn(tensors(), id));
 }
 
 absl::StatusOr<std::pair<File, Piece>> DataFolder::OpenPiece(const std::string& id) const {
-  absl::StatusOr<File> file = File::Open(PieceFile(id), O_RDONLY);
-  LINALGD_RETURN_IF_ERROR(AsLoss(file.status()));
-  absl::StatusOr<Piece> piece = ReadHeader(*file);
-  LINALGD_RETURN_IF_ERROR(AsLoss(piece.status()));
-  if (piece->id != id) return Fail(Reason::kTensorCorrupt, "a file holds another tensor");
-  return std::pair(*std::move(file), *std::move(piece));
+  // A writer may move it either way meanwhile.
+  for (int look = 0;; ++look) {
+    absl::StatusOr<File> file =
+        File::Open(PieceIn(look % 2 == 0 ? tensors() : parents(), id), O_RDONLY);
+    if (absl::IsNotFound(file.status()) && look < 3) continue;
+    LINALGD_RETURN_IF_ERROR(AsLoss(file.status(), id));
+    absl::StatusOr<Piece> piece = ReadHeader(*file);
+    if (piece.ok() && piece->id != id)
+      piece = Fail(Reason::kTensorCorrupt, "it holds another tensor");
+    LINALGD_RETURN_IF_ERROR(AsLoss(piece.status(), id));
+    return std::pair(*std::move(file), *std::move(piece));
+  }
 }
 
 absl::StatusOr<Piece> DataFolder::FindPiece(const std::string& id) const {
@@ -86,7 +97,7 @@ absl::Status DataFolder::Read(std::span<const Piece> pieces,
     for (int64_t at = traced.first_byte(); at < end; at += kRunBytes) {
       const int64_t size = std::min(kRunBytes, end - at);
       const auto count = file.Read(piece.header_bytes + at - piece.first_byte(), place(at), size);
-      LINALGD_RETURN_IF_ERROR(AsLoss(count.status()));
+      LINALGD_RETURN_IF_ERROR(AsLoss(count.status(), piece.id));
       if (*count < size) return Fail(Reason::kTensorCorrupt, "a file is cut short");
       LINALGD_RETURN_IF_ERROR(accept(at, size));
     }

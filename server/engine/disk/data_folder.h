@@ -20,15 +20,19 @@ class DataFolder {
   const Path& root() const { return root_; }
   const Path& tenant() const { return tenant_; }
   Path format_file() const { return root_ / "FORMAT"; }
-  Path pieces() const { return tenant_ / "pieces"; }
-  // An empty file here is what makes a tensor durable.
+  // The pieces of the durable tensors.
   Path tensors() const { return tenant_ / "tensors"; }
-  // A folder for each piece that others continue, with an empty file for each of those.
+  // Those of deleted tensors, while other pieces continue them.
+  Path parents() const { return tenant_ / "parents"; }
+  // An index, which can be made again: a folder for each piece that others continue, with an empty
+  // file for each of those.
   Path children() const { return tenant_ / "children"; }
-  Path PieceFile(const std::string& id) const { return pieces() / (FileName(id) + ".safetensors"); }
 
   // `id` has passed IsTensorId.
   static std::string FileName(std::string id) { return id.replace(id.find(':'), 1, "-"); }
+  static Path PieceIn(const Path& folder, const std::string& id) {
+    return folder / (FileName(id) + ".safetensors");
+  }
   // The ids that the files in one of those folders are named for.
   static absl::StatusOr<std::vector<std::string>> IdsIn(const Path& folder);
 

@@ -47,10 +47,18 @@ void DurableStore::Stop() {
     stopping_ = true;
     stopped_.notify_all();
   }
-  for (BackgroundThreads* threads : {&writer_, &readers_, &watcher_}) threads->Stop();
+  for (BackgroundThreads* threads : {&writer_, &finder_, &readers_, &watcher_}) threads->Stop();
 }
 
 void DurableStore::Load(const std::string& id, Loaded done) {
+  finder_.Post([this, id, done = std::move(done)] {
+    if (!folder_.Has(id).value_or(true) && folder_.CheckFormat().ok())
+      return done(Missing({id}), 0);
+    LoadOnce(id, done);
+  });
+}
+
+void DurableStore::LoadOnce(const std::string& id, Loaded done) {
   {
     const std::lock_guard lock(mutex_);
     std::vector<Loaded>& waiting = loading_[id];
@@ -59,7 +67,13 @@ void DurableStore::Load(const std::string& id, Loaded done) {
   }
   readers_.Post([this, id] {
     int64_t bytes = 0;
-    const absl::StatusOr<Pin> pin = LoadNow(id, bytes);
+    absl::StatusOr<Pin> pin = LoadNow(id, bytes);
+    // A client that has the tensor can still send it.
+    if (absl::IsDataLoss(pin.status()) || absl::IsFailedPrecondition(pin.status())) {
+      Error error = ToError(pin.status());
+      error.missing = {id};
+      pin = ToStatus(error);
+    }
     std::unique_lock lock(mutex_);
     std::vector<Loaded> waiting = std::move(loading_.extract(id).mapped());
     lock.unlock();
@@ -107,8 +121,10 @@ absl::StatusOr<std::shared_ptr<Block>> DurableStore::NewBlockFor(const Piece& pi
     return Fail(Reason::kTooLarge, "the durable tensor ", QuotedId(piece.id), " has ", bytes,
                 " bytes; the store can take at most ", room, " (--store-bytes)");
   }
-  const bool may_grow = piece.base_rows && Store::Charge(Block::CapacityFor(bytes)) <= room;
-  return store_.NewBlock(may_grow ? Block::CapacityFor(bytes) : bytes, bytes);
+  if (piece.base_rows) {
+    if (auto roomy = store_.NewBlock(Block::CapacityFor(bytes), bytes); roomy.ok()) return roomy;
+  }
+  return store_.NewBlock(bytes, bytes);
 }
 
 // Only the rows after those of an ancestor in memory are read, so a replica follows another's
@@ -160,10 +176,11 @@ void DurableStore::Write(std::vector<Resident> tensors, const CancelToken& cance
       });
 }
 
-void DurableStore::Delete(const std::string& id, bool durable, Done done) {
-  (durable ? writer_ : readers_).Post([this, id, durable, done = std::move(done)] {
+void DurableStore::Delete(const std::string& id, bool durable, const CancelToken& cancel_token,
+                          Done done) {
+  (durable ? writer_ : finder_).Post([this, id, durable, &cancel_token, done = std::move(done)] {
     const absl::StatusOr<bool> on_disk =
-        durable ? FolderWriter::Delete(folder_, id) : folder_.Has(id);
+        durable ? FolderWriter::Delete(folder_, id, cancel_token) : folder_.Has(id);
     if (durable && !on_disk.ok()) return done(on_disk.status());
     if (durable) store_.SetDurable(id, false);
     bytes_ = FolderState::Read(folder_).bytes;

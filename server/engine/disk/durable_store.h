@@ -37,11 +37,11 @@ class DurableStore {
   // Puts the tensor in the store, once for all who ask meanwhile. TENSOR_MISSING if it is not
   // durable.
   void Load(const std::string& id, Loaded done);
-  // The token outlives the callback.
+  // A token outlives its callback.
   void Write(std::vector<Resident> tensors, const CancelToken& cancel_token, Done done);
   // Drops it from the store, and with `durable` from the folder. TENSOR_MISSING if it is in
   // neither.
-  void Delete(const std::string& id, bool durable, Done done);
+  void Delete(const std::string& id, bool durable, const CancelToken& cancel_token, Done done);
   void List(const std::string& after, int count,
             std::function<void(absl::StatusOr<ResidentPage>)> done);
 
@@ -50,6 +50,7 @@ class DurableStore {
   DataStats stats() const { return {bytes_, loads_}; }
 
  private:
+  void LoadOnce(const std::string& id, Loaded done);
   absl::StatusOr<Pin> LoadNow(const std::string& id, int64_t& bytes);
   absl::StatusOr<Resident> Read(const std::string& id, int64_t& bytes);
   absl::StatusOr<std::shared_ptr<Block>> NewBlockFor(const Piece& piece, const Pin& ancestor);
@@ -66,6 +67,8 @@ class DurableStore {
   std::mutex mutex_;
   std::condition_variable stopped_;
   std::map<std::string, std::vector<Loaded>> loading_;
+  // What is not on disk at all is answered from here, and waits for no read.
+  BackgroundThreads finder_{"data-finder", 1};
   BackgroundThreads readers_{"data-reader", 4};
   BackgroundThreads writer_{"data-writer", 1};
   BackgroundThreads watcher_{"data-watcher", 1};

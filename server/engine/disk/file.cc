@@ -91,6 +91,11 @@ absl::Status MakeEmptyFile(const Path& path) {
   return SyncFolder(path.parent_path());
 }
 
+absl::Status MoveFile(const Path& from, const Path& to) {
+  if (std::rename(from.c_str(), to.c_str()) != 0) return DiskError("rename a file");
+  return SyncFolder(to.parent_path());
+}
+
 absl::Status SyncFolder(const Path& path) {
   LINALGD_ASSIGN_OR_RETURN(const File folder, File::Open(path, O_RDONLY | O_DIRECTORY));
   return folder.Sync();

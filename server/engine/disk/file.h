@@ -38,9 +38,10 @@ class File {
 };
 
 absl::StatusOr<bool> Exists(const Path& path);
-// What is done here is on disk when it returns. Neither minds if it was done already.
+// What is done here is on disk when it returns. The first two do not mind if it was done already.
 absl::Status MakeFolder(const Path& path);
 absl::Status MakeEmptyFile(const Path& path);
+absl::Status MoveFile(const Path& from, const Path& to);
 absl::Status SyncFolder(const Path& path);
 // A file or an empty folder, which may be absent.
 absl::Status RemoveFile(const Path& path);

@@ -2,8 +2,10 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <unistd.h>
 
 #include <cstring>
+#include <random>
 #include <sstream>
 #include <thread>
 
@@ -14,10 +16,20 @@ constexpr std::chrono::seconds kLockPatience{10};
 constexpr int64_t kStateBytes = 64;  // Always the same, so a full disk can still take it.
 constexpr int64_t kFileUnit = 4096;
 
-Path StateFile(const DataFolder& folder) { return folder.root() / "state"; }
-Path Incoming(const DataFolder& folder) { return folder.root() / "incoming"; }
+constexpr std::string_view kIncoming = "linalgd.incoming-";
+
+Path StateFile(const DataFolder& folder) { return folder.root() / "linalgd.state"; }
+Path ChildrenOf(const DataFolder& folder, const std::string& id) {
+  return folder.children() / DataFolder::FileName(id);
+}
 
 int64_t ChargeOfSize(int64_t bytes) { return (bytes + kFileUnit - 1) / kFileUnit * kFileUnit; }
+
+int64_t ChargeOf(const Path& file) {
+  std::error_code error;
+  const auto size = static_cast<int64_t>(std::filesystem::file_size(file, error));
+  return error ? 0 : ChargeOfSize(size);
+}
 
 // To a writer, an absent file means that the folder has been taken away.
 absl::Status AsWriters(const absl::Status& status) {
@@ -90,8 +102,11 @@ absl::Status FolderWriter::Change(absl::FunctionRef<absl::Status()> change) {
 
 absl::Status FolderWriter::Replace(const Path& path, std::string_view header,
                                    std::string_view data) {
-  LINALGD_ASSIGN_OR_RETURN(const File file,
-                           File::Open(Incoming(folder_), O_WRONLY | O_CREAT | O_TRUNC));
+  // A name of its own, in case a lock has failed and there is another writer after all.
+  std::random_device random;
+  const Path incoming =
+      folder_.root() / absl::StrCat(std::string(kIncoming), random(), "-", random());
+  LINALGD_ASSIGN_OR_RETURN(const File file, File::Open(incoming, O_WRONLY | O_CREAT | O_EXCL));
   LINALGD_RETURN_IF_ERROR(file.Write(0, header));
   constexpr size_t kRunBytes = 8 << 20;
   for (size_t at = 0; at < data.size(); at += kRunBytes) {
@@ -99,8 +114,7 @@ absl::Status FolderWriter::Replace(const Path& path, std::string_view header,
     LINALGD_RETURN_IF_ERROR(file.Write(header.size() + at, data.substr(at, kRunBytes)));
   }
   LINALGD_RETURN_IF_ERROR(file.Sync());
-  if (std::rename(Incoming(folder_).c_str(), path.c_str()) != 0) return DiskError("rename a file");
-  return SyncFolder(path.parent_path());
+  return MoveFile(incoming, path);
 }
 
 absl::Status FolderWriter::Prepare(const DataFolder& folder) {
@@ -115,29 +129,21 @@ absl::Status FolderWriter::Prepare(const DataFolder& folder) {
   LINALGD_ASSIGN_OR_RETURN(FolderWriter writer, Lock(folder, nullptr));
   if (is_new())
     LINALGD_RETURN_IF_ERROR(writer.Replace(folder.format_file(), DataFolder::kFormat, ""));
+  for (const Path& path : {folder.tenant().parent_path(), folder.tenant(), folder.tensors(),
+                           folder.parents(), folder.children()})
+    LINALGD_RETURN_IF_ERROR(MakeFolder(path));
   writer.state_.busy = true;  // The state is never synced, so it says nothing of a power cut.
-  return writer.Change([&] {
-    for (const Path& path : {folder.tenant().parent_path(), folder.tenant(), folder.pieces(),
-                             folder.tensors(), folder.children()})
-      LINALGD_RETURN_IF_ERROR(MakeFolder(path));
-    return absl::OkStatus();
-  });
+  return writer.Change([] { return absl::OkStatus(); });
 }
 
-int64_t FolderWriter::ChargeOf(const std::string& id) const {
-  std::error_code error;
-  const auto size = static_cast<int64_t>(std::filesystem::file_size(folder_.PieceFile(id), error));
-  return error ? 0 : ChargeOfSize(size);
-}
-
-absl::StatusOr<bool> FolderWriter::IsIntact(const Resident& resident) const {
-  const Piece expected = PieceFor(resident, /*may_continue=*/false);
-  const auto chain = folder_.Trace(resident.id, [](const Piece&) { return false; });
+// Whether the piece and its ancestors hold the bytes that the tensor begins with.
+absl::StatusOr<bool> FolderWriter::Matches(const Piece& piece, const Resident& resident) const {
+  const auto chain = folder_.Trace(piece.id, [](const Piece&) { return false; });
   absl::Status status = chain.status();
   if (chain.ok()) {
-    if (chain->front().spec != expected.spec || chain->front().base_rows != expected.base_rows)
+    if (chain->front().spec != piece.spec || chain->front().base_rows != piece.base_rows)
       return false;
-    std::vector<std::byte> run(std::min(DataFolder::kRunBytes, expected.spec.bytes()));
+    std::vector<std::byte> run(std::min(DataFolder::kRunBytes, piece.spec.bytes()));
     status = folder_.Read(
         *chain, [&](int64_t) { return run.data(); },
         [&](int64_t at, int64_t size) {
@@ -149,50 +155,61 @@ absl::StatusOr<bool> FolderWriter::IsIntact(const Resident& resident) const {
   return status;
 }
 
-Piece FolderWriter::PieceFor(const Resident& resident, bool may_continue) const {
+// It continues only an ancestor that this process has written or read, or has now checked.
+absl::StatusOr<Piece> FolderWriter::PieceFor(const Resident& resident, bool may_continue) const {
   Piece piece{resident.id, resident.tensor.spec};
   if (!resident.lineage) return piece;
   const Lineage& lineage = *resident.lineage;
   piece.base_rows = lineage.base_rows;
   for (const std::string& id : {lineage.parent_id, lineage.durable_ancestor_id, lineage.base_id}) {
     if (!may_continue || id.empty()) continue;
-    const absl::StatusOr<Piece> ancestor = folder_.FindPiece(id);
-    if (!ancestor.ok() || ancestor->spec.rank() == 0 ||
-        ancestor->spec.shape[0] >= piece.spec.shape[0])
+    const absl::StatusOr<Piece> found = folder_.FindPiece(id);
+    if (!found.ok() || found->spec.rank() == 0 || found->spec.shape[0] >= piece.spec.shape[0])
       continue;
+    Piece ancestor{id, piece.spec, id == lineage.base_id ? std::nullopt : piece.base_rows};
+    ancestor.spec.shape[0] = found->spec.shape[0];
+    LINALGD_ASSIGN_OR_RETURN(
+        const bool sound, id == lineage.durable_ancestor_id ? true : Matches(ancestor, resident));
+    if (!sound) continue;
     piece.parent = id;
-    piece.parent_rows = ancestor->spec.shape[0];
+    piece.parent_rows = ancestor.spec.shape[0];
     break;
   }
   return piece;
 }
 
-absl::Status FolderWriter::Link(const Piece& child) const {
+absl::Status FolderWriter::Link(const Piece& child) {
   if (child.parent.empty()) return absl::OkStatus();
-  const Path siblings = folder_.children() / DataFolder::FileName(child.parent);
+  const Path siblings = ChildrenOf(folder_, child.parent);
+  if (!Exists(siblings).value_or(true)) state_.bytes += kFileUnit;
   LINALGD_RETURN_IF_ERROR(MakeFolder(siblings));
   return MakeEmptyFile(siblings / DataFolder::FileName(child.id));
 }
 
 // A damaged piece is written again whole, since the damage may be its parent's.
 absl::Status FolderWriter::WritePiece(const Resident& resident, int64_t capacity) {
-  LINALGD_ASSIGN_OR_RETURN(const bool present, Exists(folder_.PieceFile(resident.id)));
+  const Path path = DataFolder::PieceIn(folder_.tensors(), resident.id);
+  const Path retired = DataFolder::PieceIn(folder_.parents(), resident.id);
+  LINALGD_ASSIGN_OR_RETURN(const bool durable, folder_.Has(resident.id));
+  LINALGD_ASSIGN_OR_RETURN(const bool present, durable ? true : Exists(retired));
+  LINALGD_ASSIGN_OR_RETURN(const Piece piece, PieceFor(resident, /*may_continue=*/!present));
   if (present) {
-    LINALGD_ASSIGN_OR_RETURN(const bool intact, IsIntact(resident));
-    if (intact) return absl::OkStatus();
+    LINALGD_ASSIGN_OR_RETURN(const bool intact, Matches(piece, resident));
+    if (intact) return durable ? SyncFolder(folder_.tensors()) : MoveFile(retired, path);
   }
-  const Piece piece = PieceFor(resident, /*may_continue=*/!present);
   const std::string header = EncodeHeader(piece);
   const std::string_view data = resident.tensor.bytes.chars().substr(piece.first_byte());
-  const int64_t growth = ChargeOfSize(header.size() + data.size()) - ChargeOf(piece.id);
-  if (growth > 0 && growth > capacity - state_.bytes) {
-    return Fail(Reason::kDiskFull, ToString(piece.spec), " needs ", growth,
+  const int64_t growth =
+      ChargeOfSize(header.size() + data.size()) - ChargeOf(durable ? path : retired);
+  const int64_t needed = growth + (piece.parent.empty() ? 0 : kFileUnit);
+  if (needed > 0 && needed > capacity - state_.bytes) {
+    return Fail(Reason::kDiskFull, ToString(piece.spec), " needs ", needed,
                 " bytes, and the data folder holds ", state_.bytes, " of ", capacity,
                 " (--data-bytes); delete durable tensors");
   }
   const bool was_untidy = std::exchange(untidy_, true);
   LINALGD_RETURN_IF_ERROR(Link(piece));
-  LINALGD_RETURN_IF_ERROR(Replace(folder_.PieceFile(piece.id), header, data));
+  LINALGD_RETURN_IF_ERROR(Replace(path, header, data));
   state_.bytes += growth;
   untidy_ = was_untidy || present;
   return absl::OkStatus();
@@ -205,102 +222,132 @@ absl::Status FolderWriter::Write(const DataFolder& folder, int64_t capacity,
   std::vector<std::string> added;
   const auto write_all = [&]() -> absl::Status {
     for (const Resident& resident : tensors) {
+      LINALGD_RETURN_IF_ERROR(writer.CheckWanted());
       LINALGD_ASSIGN_OR_RETURN(const bool durable, folder.Has(resident.id));
+      if (!durable) added.insert(added.begin(), resident.id);
       LINALGD_RETURN_IF_ERROR(writer.WritePiece(resident, capacity));
-      if (!durable) added.push_back(resident.id);
-      LINALGD_RETURN_IF_ERROR(MakeEmptyFile(folder.tensors() / DataFolder::FileName(resident.id)));
     }
     return absl::OkStatus();
   };
   return writer.Change([&] {
     absl::Status status = write_all();
-    if (status.ok()) return status;
-    for (const std::string& id : added) writer.Unmark(id).IgnoreError();
-    writer.untidy_ |= !added.empty();
+    for (const std::string& id : added) {
+      if (!status.ok() && folder.Has(id).value_or(true)) writer.Remove(id).IgnoreError();
+    }
     return status;
   });
 }
 
-absl::Status FolderWriter::Unmark(const std::string& id) {
-  LINALGD_RETURN_IF_ERROR(RemoveFile(folder_.tensors() / DataFolder::FileName(id)));
-  NoteDeletion();
-  return SyncFolder(folder_.tensors());
-}
-
-absl::StatusOr<bool> FolderWriter::Delete(const DataFolder& folder, const std::string& id) {
-  LINALGD_ASSIGN_OR_RETURN(FolderWriter writer, Lock(folder, nullptr));
+absl::StatusOr<bool> FolderWriter::Delete(const DataFolder& folder, const std::string& id,
+                                          const CancelToken& cancel_token) {
+  LINALGD_ASSIGN_OR_RETURN(FolderWriter writer, Lock(folder, &cancel_token));
   bool durable = false;
   LINALGD_RETURN_IF_ERROR(writer.Change([&]() -> absl::Status {
     LINALGD_ASSIGN_OR_RETURN(durable, folder.Has(id));
-    if (!durable) return absl::OkStatus();
-    const absl::Status status = writer.Unmark(id);
-    if (!status.ok() || !writer.Release(id).ok()) writer.untidy_ = true;
-    return status;
+    // A caller that has given up may have written the tensor again since, through another replica.
+    LINALGD_RETURN_IF_ERROR(writer.CheckWanted());
+    return durable ? writer.Remove(id) : absl::OkStatus();
   }));
   return durable;
 }
 
-absl::StatusOr<bool> FolderWriter::IsNeeded(const std::string& id) const {
-  LINALGD_ASSIGN_OR_RETURN(const bool durable, folder_.Has(id));
-  if (durable) return true;
-  LINALGD_ASSIGN_OR_RETURN(const auto children,
-                           DataFolder::IdsIn(folder_.children() / DataFolder::FileName(id)));
-  return !children.empty();
+absl::Status FolderWriter::Remove(const std::string& id) {
+  LINALGD_ASSIGN_OR_RETURN(const auto children, NamesIn(ChildrenOf(folder_, id)));
+  NoteDeletion();
+  absl::Status status = children.empty() ? Release(folder_.tensors(), id)
+                                         : MoveFile(DataFolder::PieceIn(folder_.tensors(), id),
+                                                    DataFolder::PieceIn(folder_.parents(), id));
+  if (status.ok() && !children.empty()) status = SyncFolder(folder_.tensors());
+  untidy_ |= !status.ok();
+  return status;
 }
 
-// Removes the piece if nothing needs it, and then its parent likewise.
-absl::Status FolderWriter::Release(std::string id) {
-  while (!id.empty()) {
-    LINALGD_ASSIGN_OR_RETURN(const bool needed, IsNeeded(id));
-    if (needed) break;
+// Removes a piece that has no children, and then each deleted ancestor that this leaves with none.
+absl::Status FolderWriter::Release(Path folder, std::string id) {
+  for (;;) {
     const absl::StatusOr<Piece> piece = folder_.FindPiece(id);
+    const Path path = DataFolder::PieceIn(folder, id);
+    state_.bytes -= ChargeOf(path);
+    LINALGD_RETURN_IF_ERROR(RemoveFile(path));
+    if (folder == folder_.tensors()) LINALGD_RETURN_IF_ERROR(SyncFolder(folder));
     untidy_ |= !piece.ok();  // Its parent, if it has one, is not known.
-    const int64_t charge = ChargeOf(id);
-    LINALGD_RETURN_IF_ERROR(RemoveFile(folder_.PieceFile(id)));
-    state_.bytes -= charge;
-    const std::string name = DataFolder::FileName(id);
-    RemoveFile(folder_.children() / name).IgnoreError();
-    id = piece.ok() ? piece->parent : "";
-    if (id.empty()) break;
-    const Path siblings = folder_.children() / DataFolder::FileName(id);
-    LINALGD_RETURN_IF_ERROR(RemoveFile(siblings / name));
-    RemoveFile(siblings).IgnoreError();  // It goes only if it is empty.
+    if (!piece.ok() || piece->parent.empty()) return absl::OkStatus();
+    const Path siblings = ChildrenOf(folder_, piece->parent);
+    LINALGD_RETURN_IF_ERROR(RemoveFile(siblings / DataFolder::FileName(id)));
+    if (rmdir(siblings.c_str()) != 0) {
+      untidy_ |= errno != ENOTEMPTY && errno != EEXIST;
+      return absl::OkStatus();
+    }
+    state_.bytes -= kFileUnit;
+    folder = folder_.parents();
+    id = piece->parent;
+    LINALGD_ASSIGN_OR_RETURN(const bool deleted, Exists(DataFolder::PieceIn(folder, id)));
+    if (!deleted) return absl::OkStatus();
   }
-  return absl::OkStatus();
 }
 
+// It goes by the pieces' own headers. While any tensor's chain is broken it removes no piece, since
+// that chain may be mended from a backup, and would then need the rest.
 absl::Status FolderWriter::Sweep() {
-  LINALGD_RETURN_IF_ERROR(RemoveFile(Incoming(folder_)));
-  LINALGD_ASSIGN_OR_RETURN(const auto parents, DataFolder::IdsIn(folder_.children()));
-  for (const std::string& parent : parents) {
-    const Path siblings = folder_.children() / DataFolder::FileName(parent);
-    LINALGD_ASSIGN_OR_RETURN(const auto children, DataFolder::IdsIn(siblings));
-    for (const std::string& child : children) {
-      LINALGD_ASSIGN_OR_RETURN(const bool present, Exists(folder_.PieceFile(child)));
-      // A damaged child may yet be mended from a backup, and would then need its parent.
-      const absl::StatusOr<Piece> piece = folder_.FindPiece(child);
-      if (!present || (piece.ok() && piece->parent != parent))
-        LINALGD_RETURN_IF_ERROR(RemoveFile(siblings / DataFolder::FileName(child)));
+  LINALGD_ASSIGN_OR_RETURN(const auto names, NamesIn(folder_.root()));
+  for (const std::string& name : names) {
+    if (name.starts_with(kIncoming)) LINALGD_RETURN_IF_ERROR(RemoveFile(folder_.root() / name));
+  }
+  // A writer that died may not have synced a deletion.
+  LINALGD_RETURN_IF_ERROR(SyncFolder(folder_.tensors()));
+  LINALGD_ASSIGN_OR_RETURN(const auto durable, DataFolder::IdsIn(folder_.tensors()));
+  std::map<std::string, Piece> needed;
+  bool complete = true;
+  for (std::string id : durable) {
+    LINALGD_RETURN_IF_ERROR(
+        RemoveFile(DataFolder::PieceIn(folder_.parents(), id)));  // Since healed.
+    while (!id.empty() && !needed.contains(id)) {
+      const absl::StatusOr<Piece> piece = folder_.FindPiece(id);
+      if (!piece.ok() && !absl::IsDataLoss(piece.status())) return piece.status();
+      complete &= piece.ok();
+      id = (needed[id] = piece.value_or(Piece{id})).parent;
     }
-    RemoveFile(siblings).IgnoreError();
   }
-  LINALGD_ASSIGN_OR_RETURN(const auto ids, DataFolder::IdsIn(folder_.pieces()));
-  // A tool that copies a folder may leave out its empty files, so the pieces have the last word.
-  for (const std::string& id : ids) {
-    const absl::StatusOr<Piece> piece = folder_.FindPiece(id);
-    if (!piece.ok() || piece->parent.empty()) continue;
-    const Path link =
-        folder_.children() / DataFolder::FileName(piece->parent) / DataFolder::FileName(id);
-    if (Exists(link).value_or(false)) continue;
-    LINALGD_RETURN_IF_ERROR(MakeFolder(folder_.children()));
-    LINALGD_RETURN_IF_ERROR(Link(*piece));
+  LINALGD_RETURN_IF_ERROR(MendIndex(needed, complete));
+  LINALGD_ASSIGN_OR_RETURN(const auto deleted, DataFolder::IdsIn(folder_.parents()));
+  for (const std::string& id : deleted) {
+    if (complete && !needed.contains(id))
+      LINALGD_RETURN_IF_ERROR(RemoveFile(DataFolder::PieceIn(folder_.parents(), id)));
   }
-  for (const std::string& id : ids) LINALGD_RETURN_IF_ERROR(Release(id));
-  state_.bytes = 0;
-  for (const std::string& id : ids) state_.bytes += ChargeOf(id);
+  LINALGD_ASSIGN_OR_RETURN(state_.bytes, CountBytes());
   NoteDeletion();
   untidy_ = false;
   return absl::OkStatus();
+}
+
+absl::Status FolderWriter::MendIndex(const std::map<std::string, Piece>& needed, bool complete) {
+  for (const auto& [id, piece] : needed) {
+    if (!piece.parent.empty() &&
+        !Exists(ChildrenOf(folder_, piece.parent) / DataFolder::FileName(id)).value_or(false))
+      LINALGD_RETURN_IF_ERROR(Link(piece));
+  }
+  if (!complete) return absl::OkStatus();
+  LINALGD_ASSIGN_OR_RETURN(const auto parents, DataFolder::IdsIn(folder_.children()));
+  for (const std::string& parent : parents) {
+    const Path siblings = ChildrenOf(folder_, parent);
+    LINALGD_ASSIGN_OR_RETURN(const auto children, DataFolder::IdsIn(siblings));
+    for (const std::string& child : children) {
+      if (!needed.contains(child) || needed.at(child).parent != parent)
+        LINALGD_RETURN_IF_ERROR(RemoveFile(siblings / DataFolder::FileName(child)));
+    }
+    rmdir(siblings.c_str());  // It goes only if it is empty.
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<int64_t> FolderWriter::CountBytes() const {
+  LINALGD_ASSIGN_OR_RETURN(const auto index, DataFolder::IdsIn(folder_.children()));
+  int64_t bytes = kFileUnit * std::ssize(index);
+  for (const Path& folder : {folder_.tensors(), folder_.parents()}) {
+    LINALGD_ASSIGN_OR_RETURN(const auto ids, DataFolder::IdsIn(folder));
+    for (const std::string& id : ids) bytes += ChargeOf(DataFolder::PieceIn(folder, id));
+  }
+  return bytes;
 }
 
 }  // namespace linalgd

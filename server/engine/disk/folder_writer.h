@@ -3,6 +3,7 @@
 // One thread uses it, and every call may block.
 #pragma once
 
+#include <map>
 #include <span>
 
 #include "core/cancel_token.h"
@@ -29,7 +30,8 @@ class FolderWriter {
   static absl::Status Write(const DataFolder& folder, int64_t capacity,
                             std::span<const Resident> tensors, const CancelToken& cancel_token);
   // False if it was not durable.
-  static absl::StatusOr<bool> Delete(const DataFolder& folder, const std::string& id);
+  static absl::StatusOr<bool> Delete(const DataFolder& folder, const std::string& id,
+                                     const CancelToken& cancel_token);
 
  private:
   FolderWriter(const DataFolder& folder, File state_file, const CancelToken* cancel_token)
@@ -43,15 +45,15 @@ class FolderWriter {
   void NoteDeletion();
 
   absl::Status Replace(const Path& path, std::string_view header, std::string_view data);
-  absl::StatusOr<bool> IsIntact(const Resident& resident) const;
-  Piece PieceFor(const Resident& resident, bool may_continue) const;
+  absl::StatusOr<bool> Matches(const Piece& piece, const Resident& resident) const;
+  absl::StatusOr<Piece> PieceFor(const Resident& resident, bool may_continue) const;
   absl::Status WritePiece(const Resident& resident, int64_t capacity);
-  absl::Status Link(const Piece& child) const;
-  absl::Status Unmark(const std::string& id);
-  absl::StatusOr<bool> IsNeeded(const std::string& id) const;
-  absl::Status Release(std::string id);
+  absl::Status Link(const Piece& child);
+  absl::Status Remove(const std::string& id);
+  absl::Status Release(Path folder, std::string id);
   absl::Status Sweep();
-  int64_t ChargeOf(const std::string& id) const;
+  absl::Status MendIndex(const std::map<std::string, Piece>& needed, bool complete);
+  absl::StatusOr<int64_t> CountBytes() const;
   absl::Status CheckWanted() const;
 
   const DataFolder& folder_;

@@ -99,12 +99,12 @@ absl::StatusOr<Piece> ReadHeader(const File& file) {
   } catch (const Json::exception&) {
     piece.reset();
   }
-  if (!piece) return Fail(Reason::kTensorCorrupt, "a file's header is damaged");
+  if (!piece) return Fail(Reason::kTensorCorrupt, "its header is damaged");
   piece->header_bytes = kLengthBytes + static_cast<int64_t>(length);
   LINALGD_ASSIGN_OR_RETURN(const int64_t size, file.Size());
   const int64_t expected = piece->spec.bytes() - piece->first_byte();
   if (size - piece->header_bytes == expected) return *std::move(piece);
-  return Fail(Reason::kTensorCorrupt, "a file has ", size - piece->header_bytes,
+  return Fail(Reason::kTensorCorrupt, "it has ", size - piece->header_bytes,
               " bytes of data where its header says ", expected);
 }
 

@@ -18,7 +18,7 @@ absl::Status CheckCount(const char* what, size_t count, size_t most) {
 
 class Planner {
  public:
-  Planner(Store& store, std::span<const Pin> held) : store_(store), held_(held) {}
+  Planner(Store& store, const std::vector<Pin>* held) : store_(store), held_(held) {}
 
   absl::StatusOr<Plan> Run(Job job) && {
     LINALGD_RETURN_IF_ERROR(CheckCount("inputs", job.inputs.size(), kMaxInputs));
@@ -94,9 +94,11 @@ class Planner {
   }
 
   Pin Find(const ResidentId& id) {
-    if (Pin pin = store_.Find(id)) return pin;
-    const auto found = std::ranges::find(held_, id.value, &Resident::id);
-    return found != held_.end() ? *found : nullptr;
+    if (held_ == nullptr) return store_.Find(id);
+    // The store's own may have moved to a newer block since.
+    if (Pin pin = store_.Peek(id.value)) return pin;
+    const auto found = std::ranges::find(*held_, id.value, &Resident::id);
+    return found != held_->end() ? *found : nullptr;
   }
 
   // A job sees one version of a name, however often it uses it.
@@ -158,7 +160,7 @@ class Planner {
   }
 
   Store& store_;
-  const std::span<const Pin> held_;
+  const std::vector<Pin>* const held_;
   Plan plan_;
   // The job's own, one for each value. A few hundred at most.
   std::vector<std::string_view> names_;
@@ -199,7 +201,7 @@ void DescribeBatching(Plan& plan) {
 }  // namespace
 
 absl::StatusOr<Plan> MakePlan(Job job, Store& store, const PlanLimits& limits,
-                              std::span<const Pin> held) {
+                              const std::vector<Pin>* held) {
   const Encoding encoding = job.encoding;
   LINALGD_ASSIGN_OR_RETURN(Plan plan, Planner(store, held).Run(std::move(job)));
   LINALGD_RETURN_IF_ERROR(PlanMemory(plan, encoding, store, limits));

@@ -74,8 +74,9 @@ struct PlanLimits {
 };
 
 // Fails with the job's first fault, or with TENSOR_MISSING for all its absent residents.
-// `held` serves for any that have left the store since they were loaded for this job.
+// With `held`, the job's ids have been looked up already, and those are the tensors that were
+// found.
 absl::StatusOr<Plan> MakePlan(Job job, Store& store, const PlanLimits& limits,
-                              std::span<const Pin> held = {});
+                              const std::vector<Pin>* held = nullptr);
 
 }  // namespace linalgd

@@ -69,8 +69,9 @@ Total EncodedBytes(const TensorSpec& spec, Encoding encoding) {
 }
 
 // An append goes straight after its parent if it can. Otherwise it gets room to grow, if the store
-// has that to spare.
-absl::Status PlaceKeeps(Plan& plan, const Store& store) {
+// has that to spare, and if a repair, which also sends all the bytes, would still be within its
+// limit.
+absl::Status PlaceKeeps(Plan& plan, const Store& store, int64_t max_job_bytes) {
   if (plan.keeps.empty()) return absl::OkStatus();
   Total kept = 0;
   std::vector<Pin> pins;
@@ -88,7 +89,8 @@ absl::Status PlaceKeeps(Plan& plan, const Store& store) {
   for (Value& value : plan.values) {
     if (!value.kept || !value.parent || value.extension) continue;
     const int64_t bytes = value.spec.bytes();
-    const int64_t spare = Block::CapacityFor(bytes) - bytes;
+    const int64_t spare =
+        std::clamp<int64_t>(max_job_bytes / 2 - bytes, 0, Block::CapacityFor(bytes) - bytes);
     value.capacity = bytes + Saturate(std::clamp<Total>(room - kept, 0, spare));
     kept += value.capacity - bytes;
   }
@@ -103,7 +105,7 @@ absl::Status PlaceKeeps(Plan& plan, const Store& store) {
 absl::Status PlanMemory(Plan& plan, Encoding encoding, const Store& store,
                         const PlanLimits& limits) {
   AssignSlots(plan);
-  const absl::Status keeps_fit = PlaceKeeps(plan, store);
+  const absl::Status keeps_fit = PlaceKeeps(plan, store, limits.max_job_bytes);
 
   Total data = 0;
   for (const int64_t slot : plan.slots) data += slot;

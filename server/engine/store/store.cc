@@ -215,7 +215,9 @@ absl::Status Store::Preload(const std::string& name, Resident resident) {
     Entry* const before = TakeName(name);
     const int64_t bytes = entries_.contains(resident.id) ? 0 : ChargeToAdd(resident);
     if (!MakeRoom(bytes, dropped)) {
+      const bool passing = bytes <= budget_->capacity() - preloaded_bytes_;
       if (before != nullptr) AddName(name, *before);
+      if (passing) return NoRoomFor(bytes);
       return Fail(Reason::kTooLarge, ToString(resident.tensor.spec), " needs ", bytes,
                   " bytes, and the store has ", budget_->capacity() - budget_->used(),
                   " left; raise --store-bytes");

@@ -54,8 +54,8 @@ class Store {
   absl::StatusOr<std::shared_ptr<Block>> NewBlock(int64_t capacity, int64_t used);
   absl::Status Delete(const std::string& id);
 
-  // Adds a tensor that stays while it has a name, which it takes from any other. TOO_LARGE if there
-  // is no room, and then nothing changes.
+  // Adds a tensor that stays while it has a name, which it takes from any other. If there is no
+  // room, nothing changes, and it fails with TOO_LARGE or as Keep does.
   absl::Status Preload(const std::string& name, Resident resident);
   void RemoveName(const std::string& name);
 

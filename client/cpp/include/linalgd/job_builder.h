@@ -60,6 +60,7 @@ class JobBuilder : public Operations<JobBuilder, Symbol> {
   std::vector<std::shared_ptr<const sdk::Node>> steps_;
   std::vector<Operand> returns_;
   std::vector<Handle> keeps_;
+  std::vector<Operand> kept_values_;
 };
 
 }  // namespace linalgd
