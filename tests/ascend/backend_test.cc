@@ -236,12 +236,13 @@ TEST_F(BackendTest, OneStreamsCopiesOverlapAnothersKernels) {
   struct Span {
     int card, stream;
     std::string kind;
-    int64_t begin, end;
+    int64_t begin, end, bytes;
   };
   std::vector<Span> spans;
   std::ifstream trace(file);
   trace.ignore(100, '\n');
-  for (Span s; trace >> s.card >> s.stream >> s.kind >> s.begin >> s.end;) spans.push_back(s);
+  for (Span s; trace >> s.card >> s.stream >> s.kind >> s.begin >> s.end >> s.bytes;)
+    spans.push_back(s);
   std::remove(file.c_str());
   int overlaps = 0;
   for (const Span& copy : spans) {

@@ -64,17 +64,23 @@ def test_one_failure_neither_hides_nor_is_hidden_by_later_linters(checkout):
 
 
 def test_clang_tidy_gets_each_compiled_source_once_and_the_outside_projects(checkout):
-    build = checkout.root / "build/release"
+    build = checkout.root / "build/tidy"
     sources = ["../../core/good.cc", "../../core/good.cc", "../../core/bad.cc", "generated.pb.cc"]
+    units = {"ours.cxx": checkout.root / "core/a.cc", "theirs.cxx": build / "a.pb.cc"}
+    for unit, part in units.items():
+        write(checkout, f"build/tidy/Unity/{unit}", f'#include "{part}"\n')
+        sources.append(f"Unity/{unit}")
     database = [{"directory": str(build), "file": source} for source in sources]
-    write(checkout, "build/release/compile_commands.json", json.dumps(database))
+    write(checkout, "build/release/compile_commands.json")
+    write(checkout, "build/tidy/compile_commands.json", json.dumps(database))
+    checkout.fake("cmake")
     write(checkout, "tests/e2e/consumer/main.cc")
     write(checkout, "client/examples/example.cc")
     checkout.fake("clang-tidy-22", 'echo "about ${!#}"; [[ ${!#} != */bad.cc ]]')
     result = checkout.run("scripts/lint", "clang-tidy")
     assert (result.returncode, result.stdout) == (1, f"about {checkout.root}/core/bad.cc\n")
     checked = sorted(Path(call).name for call in checkout.calls("clang-tidy-22"))
-    assert checked == ["bad.cc", "example.cc", "good.cc", "main.cc"]
+    assert checked == ["bad.cc", "example.cc", "good.cc", "main.cc", "ours.cxx"]
 
 
 def test_clang_tidy_without_a_build_says_how_to_make_one(checkout):

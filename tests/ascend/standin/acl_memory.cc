@@ -98,7 +98,7 @@ int aclrtMemcpyAsync(void* to, size_t room, const void* from, size_t size, int k
     std::byte* storage = Resolve(device, static_cast<int64_t>(size));
     std::memcpy(upload ? storage : to, upload ? from : storage, size);
   };
-  return call.Queue(*stream, {"copy", copy, {pinned, on_card}});
+  return call.Queue(*stream, {"copy", copy, {pinned, on_card}, size});
 }
 
 }  // extern "C"

@@ -26,7 +26,7 @@ void Configure(Machine& machine) {
   machine.delay = std::chrono::microseconds(std::stoll(Setting("DELAY_US", "0")));
   machine.trace = Setting("TRACE", "").empty()
                       ? std::nullopt
-                      : std::optional("card stream task begin_us end_us\n");
+                      : std::optional("card stream task begin_us end_us bytes\n");
   const std::string fault = Setting("FAULT", "");
   if (fault.empty()) return;
   constexpr std::array<std::string_view, 5> kNames = {"refusal", "memory", "kernel", "hang",

@@ -101,7 +101,7 @@ void Machine::RunStream(Stream& stream) {
     if (trace && is_work) {
       *trace += std::to_string(running_card) + " " + std::to_string(stream.number) + " " +
                 task.kind + " " + std::to_string(Microseconds(begin)) + " " +
-                std::to_string(Microseconds(end)) + "\n";
+                std::to_string(Microseconds(end)) + " " + std::to_string(task.bytes) + "\n";
     }
     for (const auto& block : task.blocks) --block->users;
     stream.tasks.pop_front();

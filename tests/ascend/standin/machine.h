@@ -66,6 +66,7 @@ struct Task {
   const char* kind = nullptr;  // "copy", "kernel" or "event".
   std::function<void()> run;
   std::vector<std::shared_ptr<Block>> blocks;
+  size_t bytes = 0;  // A copy's.
 };
 
 struct Stream {
