@@ -66,23 +66,26 @@ def test_nothing_is_lost_or_wrong_or_left_over(serve, folder, name, sweeper, whi
         wait_for_metrics(server, data_bytes=bytes_after)
 
 
-@pytest.mark.parametrize("name", ["write", "append"])
-def test_each_stage_of_a_write_is_synced_before_the_next(disk_server, disk, module_folder, name):
+def synced(place):
+    return lambda call: call.syncs and place in call.line
+
+
+def changed(place):
+    return lambda call: call.changes_a_file and place in call.line
+
+
+WRITING = [synced("/linalgd.incoming-"), changed("/tensors/"), synced("/tensors>")]
+STAGES = {
+    "write": WRITING,
+    "append": [synced("/children>"), changed("/children/"), synced("/children/"), *WRITING],
+    "delete a parent": [changed("/parents/"), synced("/parents>"), synced("/tensors>")],
+    "delete the last child": [changed("/tensors/"), synced("/tensors>"), changed("/parents/")],
+}
+
+
+@pytest.mark.parametrize("name", CHANGES)
+def test_each_stage_of_a_change_is_synced_before_the_next(disk_server, disk, module_folder, name):
     """A kill leaves the page cache alone, so only this order guards against a loss of power."""
     calls = CHANGES[name].system_calls(disk_server, disk, module_folder)
-    stages = [
-        lambda call: call.syncs and "/incoming>" in call.line,
-        lambda call: call.name.startswith("rename") and ".safetensors" in call.line,
-        lambda call: call.syncs and "/pieces>" in call.line,
-        lambda call: call.changes_a_file and "/tensors/" in call.line,
-        lambda call: call.syncs and "/tensors>" in call.line,
-    ]
     remaining = iter(calls)
-    assert all(any(map(stage, remaining)) for stage in stages), [call.line for call in calls]
-
-
-def test_a_deletion_is_synced_before_its_piece_goes(disk_server, disk, module_folder):
-    calls = CHANGES["delete the last child"].system_calls(disk_server, disk, module_folder)
-    synced = [call.syncs and "/tensors>" in call.line for call in calls]
-    removed = [call.changes_a_file and ".safetensors" in call.line for call in calls]
-    assert synced.index(True) < removed.index(True)
+    assert all(any(map(stage, remaining)) for stage in STAGES[name]), [call.line for call in calls]

@@ -59,9 +59,11 @@ def family(disk):
 def test_damage_is_reported_and_healed(disk, module_folder, family, damage, victim):
     base, child = family.values()
     DAMAGE[damage](module_folder.piece(family[victim]))
-    assert_error(refusal(disk.get, child), "TENSOR_CORRUPT")
+    error = refusal(disk.get, family[victim])
+    assert_error(error, "TENSOR_MISSING" if damage == "lost" else "TENSOR_CORRUPT")
+    assert error.missing == [family[victim]]
     if victim == "base":
-        assert_error(refusal(disk.get, base), "TENSOR_CORRUPT")
+        assert_error(refusal(disk.get, child), "TENSOR_CORRUPT")
         assert disk.put(BASE, durable=True) == base
     else:
         assert_same_bits(disk.get(base), BASE)
@@ -87,18 +89,13 @@ def test_no_cut_or_flipped_bit_gives_a_wrong_answer(disk, module_folder, family,
     piece.write_bytes(sound)
 
 
-def test_a_piece_that_is_its_own_ancestor_pins_its_true_parent_only_until_a_start(serve, folder):
-    server, stub = serve(*folder.flags)
-    base = stub.put(BASE, durable=True)
-    child = stub.append(base, TAIL, durable=True)
-    stub.empty_memory()
-    with_header("__metadata__", parent=child)(folder.piece(child))
-    assert_error(refusal(stub.get, child), "TENSOR_CORRUPT")
-    stub.delete(child, durable=True)
-    assert_durable(stub, {base: BASE}, absent=[child])
-    stub.delete(base, durable=True)
-    server.restart()
-    folder.assert_holds_only([])
+def test_a_piece_that_is_its_own_ancestor_can_be_deleted(disk, module_folder, family):
+    base, child = family.values()
+    with_header("__metadata__", parent=child)(module_folder.piece(child))
+    assert_error(refusal(disk.get, child), "TENSOR_CORRUPT")
+    disk.delete(child, durable=True)
+    assert_durable(disk, {base: BASE}, absent=[child])
+    module_folder.assert_holds_only([base])
 
 
 def test_a_start_keeps_the_parent_of_a_damaged_child(serve, folder):
@@ -112,6 +109,23 @@ def test_a_start_keeps_the_parent_of_a_damaged_child(serve, folder):
     folder.piece(child).write_bytes(sound)  # As from a backup.
     with Stub(server.address) as restarted:
         assert_durable(restarted, {child: X})
+
+
+def test_a_lost_middle_piece_costs_no_other_and_can_be_restored(serve, folder, tmp_path):
+    server, stub = serve(*folder.flags)
+    base = stub.put(X[:2], durable=True)
+    middle = stub.append(base, X[2:4], durable=True)
+    newest = stub.append(middle, X[4:], durable=True)
+    for old in (base, middle):
+        stub.delete(old, durable=True)
+    piece = folder.piece(middle)
+    backup = piece.rename(tmp_path / "backup")
+    server.restart()
+    with Stub(server.address) as restarted:
+        assert_error(refusal(restarted.get, newest), "TENSOR_CORRUPT")
+        backup.rename(piece)
+        assert_durable(restarted, {newest: X}, absent=[base, middle])
+    folder.assert_holds_only([newest])
 
 
 def test_a_sound_piece_under_another_name(disk, module_folder):

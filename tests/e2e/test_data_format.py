@@ -35,6 +35,21 @@ def test_the_committed_folder_is_read_and_can_be_changed(serve, sample):
     sample.assert_holds_only([child])
 
 
+@pytest.mark.parametrize("left_out", ["the empty files", "the index and the state"])
+def test_a_copy_needs_only_the_format_and_the_pieces(serve, sample, left_out):
+    if left_out == "the empty files":
+        for path in sample.children.glob("*/*"):
+            path.unlink()
+    else:
+        shutil.rmtree(sample.children)
+        sample.state.unlink(missing_ok=True)
+    _, stub = serve(*sample.flags)
+    sample.assert_holds_only(format1.CONTENTS)
+    stub.delete(format1.BASE, durable=True)  # Only the index says that its piece must stay.
+    left = {key: x for key, x in format1.CONTENTS.items() if key != format1.BASE}
+    assert_durable(stub, left, absent=[format1.BASE, format1.DELETED])
+
+
 def whole_bytes(folder, resident):
     metadata, piece = folder.read_piece(resident)
     return (whole_bytes(folder, metadata["parent"]) if "parent" in metadata else b"") + piece.data
@@ -64,7 +79,7 @@ def test_the_manual_and_the_safetensors_specification_suffice_to_read_it(folder,
 @pytest.mark.parametrize("content", [NEWER, "something else\n"])
 def test_another_format_stops_the_start_and_is_left_alone(sample, content):
     (sample.path / "FORMAT").write_text(content)
-    (sample.path / "incoming").write_text("not litter to its own release")
+    (sample.path / "linalgd.incoming-1").write_text("not litter to its own release")
     files = sample.files()
     status, output = run_linalgd(*sample.flags)
     assert status == 1
@@ -79,6 +94,9 @@ def test_a_folder_that_a_newer_release_takes_over_is_left_alone(serve, sample):
     files = sample.files()
     assert_error(refusal(stub.put, [1.0], True), "NO_DATA_DIR")
     assert_error(refusal(stub.delete, format1.BASE, True), "NO_DATA_DIR")
+    error = refusal(stub.get, format1.BASE)
+    assert_error(error, "NO_DATA_DIR")
+    assert error.missing == [format1.BASE]
     assert sample.files() == files
 
 
@@ -87,8 +105,7 @@ def test_the_state_file_is_rebuilt_and_a_volumes_own_folder_is_no_obstacle(serve
     server, stub = serve(*folder.flags)
     resident = stub.put(format1.TRUNK, durable=True)
     used = metric_sum(server, "data_bytes")
-    state = folder.path / "state"
-    for damage in (state.unlink, lambda: state.write_bytes(b"?")):
+    for damage in (folder.state.unlink, lambda: folder.state.write_bytes(b"?")):
         server.kill()
         damage()
         server.restart()

@@ -51,8 +51,8 @@ def test_a_failure_at_each_call_of_a_write(disk_server, disk, module_folder, nam
         with traced(disk_server, WRITER, module_folder.path, call.injection(f"error={errno}")):
             reason, _ = outcome(change.make, disk)
         reasons.add(reason)
-        # The bookkeeping may fail unreported, but not a sync of the tensor's own files.
-        assert reason == expected or (reason == "OK" and ("/state>" in call.line or not call.syncs))
+        # Only the bookkeeping may fail unreported.
+        assert reason == expected or (reason == "OK" and str(module_folder.state) in call.line)
         assert_durable(disk, change.after if reason == "OK" else change.before)
         change.make(disk)
         assert_durable(disk, change.after)
@@ -154,8 +154,7 @@ def test_a_job_that_waits_for_a_load_can_be_cancelled(disk_server, disk, module_
 def test_the_reply_waits_for_the_sync_and_other_jobs_do_not(disk_server, disk, module_folder):
     earlier = disk.put(-X, durable=True)
     disk.empty_memory()
-    incoming = module_folder.path / "incoming"
-    with holding(disk_server, WRITER, incoming, "fsync,fdatasync") as calls:
+    with holding(disk_server, WRITER, module_folder.tensors, "fsync,fdatasync") as calls:
         write = disk.submit(put_job(X, durable=True))
         wait_until(lambda: any(call.syncs for call in calls()), "the sync to start")
         assert_serving(disk)
@@ -167,7 +166,7 @@ def test_the_reply_waits_for_the_sync_and_other_jobs_do_not(disk_server, disk, m
 @contextmanager
 def locked(folder):
     """As by another replica, in the middle of a write."""
-    with (folder.path / "state").open() as state:
+    with folder.state.open() as state:
         fcntl.flock(state, fcntl.LOCK_EX)
         yield
 

@@ -87,12 +87,14 @@ def test_a_typed_call_loads_its_input(disk):
 def test_a_plain_delete_drops_only_the_copy_in_memory(disk_server, disk):
     resident = disk.put(X, durable=True)
     loads = metric_sum(disk_server, "data_loads_total")
+    misses = metric_sum(disk_server, "store_lookups_total", result="miss")
     for _ in range(2):
         disk.delete(resident)
     assert (disk.resident_ids(), disk.durable_ids()) == ([], [resident])
     for _ in range(2):
         assert_same_bits(disk.get(resident), X)
     wait_for_metrics(disk_server, data_loads_total=loads + 1)
+    assert metric_sum(disk_server, "store_lookups_total", result="miss") == misses + 1
 
 
 def test_a_durable_delete_removes_both_copies(disk, module_folder):
@@ -110,7 +112,7 @@ def test_only_the_absent_ids_are_reported_missing(disk):
 
 
 @pytest.mark.parametrize(
-    "text", ["../../../FORMAT", "sha256:/../../../../state", ".", "append:" + "f" * 300, "a\0b"]
+    "text", ["../../../FORMAT", "sha256:/../../../../FORMAT", ".", "append:" + "f" * 300, "a\0b"]
 )
 def test_text_that_is_no_id_reaches_no_file(disk, module_folder, text):
     resident = disk.put(X, durable=True)

@@ -1,15 +1,7 @@
 """A data folder as docs/data.md lays it out, and checks of what a server has left in one."""
 
-from pathlib import PurePath
-
 from support import safetensors
 from support.checks import assert_error, assert_same_bits, refusal
-
-_TENANT = PurePath("tenants/default")
-_FIXED = {
-    *map(PurePath, ["FORMAT", "state", "tenants", _TENANT]),
-    *(_TENANT / name for name in ("pieces", "tensors", "children")),
-}
 
 
 def _name(tensor_id):
@@ -20,9 +12,15 @@ class DataFolder:
     def __init__(self, path):
         self.path = path
         self.flags = ("--data-dir", path)
+        self.state = path / "linalgd.state"
+        self.tensors, self.parents, self.children = (
+            path / "tenants/default" / name for name in ("tensors", "parents", "children")
+        )
 
     def piece(self, tensor_id):
-        return self.path / _TENANT / "pieces" / f"{_name(tensor_id)}.safetensors"
+        """Where it is now, or else where a write would put it."""
+        name = f"{_name(tensor_id)}.safetensors"
+        return (self.parents if (self.parents / name).exists() else self.tensors) / name
 
     def read_piece(self, tensor_id):
         """Its metadata and its one tensor."""
@@ -36,15 +34,18 @@ class DataFolder:
 
     def assert_holds_only(self, ids):
         """It has every file that these durable tensors need, and no litter."""
-        needed = {_TENANT / "tensors" / _name(tensor_id) for tensor_id in ids}
+        fixed = {self.path / "FORMAT", self.state, self.tensors, self.parents, self.children}
+        fixed |= set(self.tensors.parents)
+        needed = set()
         for tensor_id in ids:
             while tensor_id:
-                needed.add(self.piece(tensor_id).relative_to(self.path))
+                place = self.tensors if tensor_id in ids else self.parents
+                needed.add(place / self.piece(tensor_id).name)
                 if parent := self.read_piece(tensor_id)[0].get("parent"):
-                    children = _TENANT / "children" / _name(parent)
-                    needed |= {children, children / _name(tensor_id)}
+                    siblings = self.children / _name(parent)
+                    needed |= {siblings, siblings / _name(tensor_id)}
                 tensor_id = parent
-        assert {path.relative_to(self.path) for path in self.path.rglob("*")} - _FIXED == needed
+        assert set(self.path.rglob("*")) - fixed == needed
 
 
 def assert_durable(stub, tensors, absent=()):

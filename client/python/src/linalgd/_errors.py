@@ -23,7 +23,8 @@ class Error(Exception):
         index: The row for SINGULAR, the column for NOT_POSITIVE_DEFINITE, the flat position of
             a bad divisor, pivot or index, or None.
         matrix: The flat position of the bad matrix in its stack, or None.
-        missing: The ids and names that were not found, for TENSOR_MISSING.
+        missing: The ids and names that were not found, for TENSOR_MISSING. For
+            TENSOR_CORRUPT or NO_DATA_DIR, the id that could not be read, if any.
 
     >>> try:
     ...     client.solve_triangular([[1, 2], [0, 0]], [1, 1])
