@@ -80,7 +80,7 @@ struct Error : std::exception {
   std::string message;
   std::optional<int> step;           // The step at fault, from 0.
   std::optional<int64_t> index;      // Of the first bad pivot, divisor or index.
-  std::vector<std::string> missing;  // For kTensorMissing, ids and preloaded names.
+  std::vector<std::string> missing;  // The ids and names that could not be had.
   Cause cause = Cause::kUnknown;     // For kUnreachable.
   std::optional<int64_t> matrix;     // In a stack, the flat position of the first bad one.
 };
