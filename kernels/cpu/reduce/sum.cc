@@ -111,7 +111,7 @@ class Summer {
       }
       for (const T lane : lanes) sum += lane;
     }
-    for (; i < count; ++i) sum += values[i];
+    for (const T value : std::span(values + i, count % kLanes)) sum += value;
     return sum;
   }
 
