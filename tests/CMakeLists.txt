@@ -45,11 +45,14 @@ if(LINALGD_SANITIZE MATCHES "address")
   # The two chips share these kernels' code and addresses, and the sweeps are of optimised code.
   set_tests_properties(ops_test PROPERTIES ENVIRONMENT
     "GTEST_FILTER=-Catalog*A5:Cast*A5:Matrix*A5:Movement*A5:Nearest*A5:Reference*A5:Sweep*")
+  # These count work, and smaller tests run the same kernels.
+  set_tests_properties(engine_test PROPERTIES ENVIRONMENT "GTEST_FILTER=-*LargeSolves*")
 elseif(LINALGD_SANITIZE STREQUAL "thread")
   # The other cases run on one thread, and engine_test covers the Ascend streams.
   set_tests_properties(ops_test PROPERTIES ENVIRONMENT "GTEST_FILTER=*Threads*-*Ascend*:*SCALAR")
-  # These sweeps take minutes here, with one job at a time. The other fault tests have several.
-  set_tests_properties(engine_test PROPERTIES ENVIRONMENT "GTEST_FILTER=-*EveryFlag*:FaultTest.*")
+  # These take minutes here, with one job at a time. The other fault tests have several.
+  set_tests_properties(engine_test PROPERTIES ENVIRONMENT
+    "GTEST_FILTER=-*EveryFlag*:FaultTest.*:CountersTest.*")
 endif()
 
 if(LINALGD_GRPC)
