@@ -80,13 +80,50 @@ class Operations {
   }
   // Raises e to the power of each element. The error is at most 1 ulp.
   Value Exp(Operand x) { return One("exp", {x}); }
+  // Computes exp(x) - 1, accurately near zero. The error is at most 4 ulps.
+  Value Expm1(Operand x) { return One("expm1", {x}); }
   // Takes each element's natural logarithm. Zero gives -inf, and a negative number NaN. The error
   // is at most 1 ulp.
   Value Log(Operand x) { return One("log", {x}); }
+  // Computes log(1 + x), accurately near zero. The error is at most 4 ulps.
+  Value Log1p(Operand x) { return One("log1p", {x}); }
   // Takes each element's square root. A negative number gives NaN.
   Value Sqrt(Operand x) { return One("sqrt", {x}); }
-  // Takes each element's hyperbolic tangent. The error is at most 3 ulps.
+  // Takes each element's hyperbolic tangent. The error is at most 4 ulps.
   Value Tanh(Operand x) { return One("tanh", {x}); }
+  // Takes each element's sine, in radians. The error is at most 4 ulps.
+  Value Sin(Operand x) { return One("sin", {x}); }
+  // Takes each element's cosine, in radians. The error is at most 4 ulps.
+  Value Cos(Operand x) { return One("cos", {x}); }
+  // Raises a to the power of b. A negative a gives NaN unless b is whole. The error is at most 2
+  // ulps.
+  Value Power(Operand a, Operand b) { return One("power", {a, b}); }
+  // Takes each element's magnitude. The least signed integer stays as it is.
+  Value Abs(Operand x) { return One("abs", {x}); }
+  // Computes -x. Integers wrap.
+  Value Negative(Operand x) { return One("negative", {x}); }
+  // Computes x * x. Integers wrap.
+  Value Square(Operand x) { return One("square", {x}); }
+  // Tests a == b. NaN equals nothing, and the two zeros are equal.
+  Value Equal(Operand a, Operand b) { return One("equal", {a, b}); }
+  // Tests a != b, which is true if either is NaN.
+  Value NotEqual(Operand a, Operand b) { return One("not_equal", {a, b}); }
+  // Tests a < b.
+  Value Less(Operand a, Operand b) { return One("less", {a, b}); }
+  // Tests a <= b.
+  Value LessEqual(Operand a, Operand b) { return One("less_equal", {a, b}); }
+  // Tests a > b.
+  Value Greater(Operand a, Operand b) { return One("greater", {a, b}); }
+  // Tests a >= b.
+  Value GreaterEqual(Operand a, Operand b) { return One("greater_equal", {a, b}); }
+  // Tests whether both a and b are other than zero.
+  Value LogicalAnd(Operand a, Operand b) { return One("logical_and", {a, b}); }
+  // Tests whether a or b is other than zero.
+  Value LogicalOr(Operand a, Operand b) { return One("logical_or", {a, b}); }
+  // Tests whether each element is zero.
+  Value LogicalNot(Operand x) { return One("logical_not", {x}); }
+  // Tests whether each element is NaN.
+  Value Isnan(Operand x) { return One("isnan", {x}); }
   // Counts each integer's set bits. A negative number is read in two's complement.
   Value CountOnes(Operand x) { return One("count_ones", {x}); }
   // Counts each integer's clear bits.

@@ -155,6 +155,20 @@ class Elementwise(Family[One, Many]):
         """
         return self._same_dtype("exp", [to_node(x, "float64")], timeout)
 
+    def expm1(self, x: Operand, *, timeout: float | None = None) -> One:
+        """Computes exp(x) - 1, accurately near zero.
+
+        The error is at most 4 ulps.
+
+        Args:
+            x: float16, bfloat16, float32 or float64. A list is float64, but an array of another
+                dtype is refused.
+
+        >>> client.expm1([0, 1e-20])
+        array([0.e+00, 1.e-20])
+        """
+        return self._same_dtype("expm1", [to_node(x, "float64")], timeout)
+
     def log(self, x: Operand, *, timeout: float | None = None) -> One:
         """Takes each element's natural logarithm.
 
@@ -168,6 +182,20 @@ class Elementwise(Family[One, Many]):
         array([  0., -inf])
         """
         return self._same_dtype("log", [to_node(x, "float64")], timeout)
+
+    def log1p(self, x: Operand, *, timeout: float | None = None) -> One:
+        """Computes log(1 + x), accurately near zero.
+
+        The error is at most 4 ulps.
+
+        Args:
+            x: float16, bfloat16, float32 or float64. A list is float64, but an array of another
+                dtype is refused.
+
+        >>> client.log1p([0, 1e-20])
+        array([0.e+00, 1.e-20])
+        """
+        return self._same_dtype("log1p", [to_node(x, "float64")], timeout)
 
     def sqrt(self, x: Operand, *, timeout: float | None = None) -> One:
         """Takes each element's square root.
@@ -186,7 +214,7 @@ class Elementwise(Family[One, Many]):
     def tanh(self, x: Operand, *, timeout: float | None = None) -> One:
         """Takes each element's hyperbolic tangent.
 
-        The error is at most 3 ulps.
+        The error is at most 4 ulps.
 
         Args:
             x: float16, bfloat16, float32 or float64. A list is float64, but an array of another
@@ -196,6 +224,236 @@ class Elementwise(Family[One, Many]):
         array([0.        , 0.76159416])
         """
         return self._same_dtype("tanh", [to_node(x, "float64")], timeout)
+
+    def sin(self, x: Operand, *, timeout: float | None = None) -> One:
+        """Takes each element's sine, in radians.
+
+        The error is at most 4 ulps.
+
+        Args:
+            x: float16, bfloat16, float32 or float64. A list is float64, but an array of another
+                dtype is refused.
+
+        >>> client.sin([0, 1])
+        array([0.        , 0.84147098])
+        """
+        return self._same_dtype("sin", [to_node(x, "float64")], timeout)
+
+    def cos(self, x: Operand, *, timeout: float | None = None) -> One:
+        """Takes each element's cosine, in radians.
+
+        The error is at most 4 ulps.
+
+        Args:
+            x: float16, bfloat16, float32 or float64. A list is float64, but an array of another
+                dtype is refused.
+
+        >>> client.cos([0, 1])
+        array([1.        , 0.54030231])
+        """
+        return self._same_dtype("cos", [to_node(x, "float64")], timeout)
+
+    def power(self, a: Operand, b: Operand, *, timeout: float | None = None) -> One:
+        """Raises a to the power of b.
+
+        A negative a gives NaN unless b is whole. The error is at most 2 ulps.
+
+        Args:
+            a: float16, bfloat16, float32 or float64. A list is float64, but an array of another
+                dtype is refused.
+            b: The same dtype: unlike in NumPy, nothing is promoted. The shapes broadcast. A Python
+                scalar or list, on either side, takes the other operand's dtype and must fit it.
+
+        >>> client.power([4, 9], 0.5)
+        array([2., 3.])
+        """
+        return self._same_dtype("power", to_nodes((a, b), "float64"), timeout)
+
+    def abs(self, x: Operand, *, timeout: float | None = None) -> One:
+        """Takes each element's magnitude.
+
+        The least signed integer stays as it is.
+
+        Args:
+            x: float16, bfloat16, float32, float64 or integers.
+
+        >>> client.abs([-2, 3])
+        array([2, 3])
+        """
+        return self._same_dtype("abs", [to_node(x)], timeout)
+
+    def negative(self, x: Operand, *, timeout: float | None = None) -> One:
+        """Computes -x.
+
+        Integers wrap.
+
+        Args:
+            x: float16, bfloat16, float32, float64 or integers.
+
+        >>> client.negative([-2, 3])
+        array([ 2, -3])
+        """
+        return self._same_dtype("negative", [to_node(x)], timeout)
+
+    def square(self, x: Operand, *, timeout: float | None = None) -> One:
+        """Computes x * x.
+
+        Integers wrap.
+
+        Args:
+            x: float16, bfloat16, float32, float64 or integers.
+
+        >>> client.square([-2, 3])
+        array([4, 9])
+        """
+        return self._same_dtype("square", [to_node(x)], timeout)
+
+    def equal(self, a: Operand, b: Operand, *, timeout: float | None = None) -> One:
+        """Tests a == b.
+
+        NaN equals nothing, and the two zeros are equal. The result is bool.
+
+        Args:
+            a: bool, float16, bfloat16, float32, float64 or integers.
+            b: The same dtype: unlike in NumPy, nothing is promoted. The shapes broadcast. A Python
+                scalar or list, on either side, takes the other operand's dtype and must fit it.
+
+        >>> client.equal([1, 2, 3], 2)
+        array([False,  True, False])
+        """
+        return self._one([Step("equal", to_nodes((a, b)), {}, ["bool"])], timeout)
+
+    def not_equal(self, a: Operand, b: Operand, *, timeout: float | None = None) -> One:
+        """Tests a != b, which is true if either is NaN.
+
+        The result is bool.
+
+        Args:
+            a: bool, float16, bfloat16, float32, float64 or integers.
+            b: The same dtype: unlike in NumPy, nothing is promoted. The shapes broadcast. A Python
+                scalar or list, on either side, takes the other operand's dtype and must fit it.
+
+        >>> client.not_equal([1, 2, 3], 2)
+        array([ True, False,  True])
+        """
+        return self._one([Step("not_equal", to_nodes((a, b)), {}, ["bool"])], timeout)
+
+    def less(self, a: Operand, b: Operand, *, timeout: float | None = None) -> One:
+        """Tests a < b.
+
+        The result is bool.
+
+        Args:
+            a: bool, float16, bfloat16, float32, float64 or integers.
+            b: The same dtype: unlike in NumPy, nothing is promoted. The shapes broadcast. A Python
+                scalar or list, on either side, takes the other operand's dtype and must fit it.
+
+        >>> client.less([1, 2, 3], 2)
+        array([ True, False, False])
+        """
+        return self._one([Step("less", to_nodes((a, b)), {}, ["bool"])], timeout)
+
+    def less_equal(self, a: Operand, b: Operand, *, timeout: float | None = None) -> One:
+        """Tests a <= b.
+
+        The result is bool.
+
+        Args:
+            a: bool, float16, bfloat16, float32, float64 or integers.
+            b: The same dtype: unlike in NumPy, nothing is promoted. The shapes broadcast. A Python
+                scalar or list, on either side, takes the other operand's dtype and must fit it.
+
+        >>> client.less_equal([1, 2, 3], 2)
+        array([ True,  True, False])
+        """
+        return self._one([Step("less_equal", to_nodes((a, b)), {}, ["bool"])], timeout)
+
+    def greater(self, a: Operand, b: Operand, *, timeout: float | None = None) -> One:
+        """Tests a > b.
+
+        The result is bool.
+
+        Args:
+            a: bool, float16, bfloat16, float32, float64 or integers.
+            b: The same dtype: unlike in NumPy, nothing is promoted. The shapes broadcast. A Python
+                scalar or list, on either side, takes the other operand's dtype and must fit it.
+
+        >>> client.greater([1, 2, 3], 2)
+        array([False, False,  True])
+        """
+        return self._one([Step("greater", to_nodes((a, b)), {}, ["bool"])], timeout)
+
+    def greater_equal(self, a: Operand, b: Operand, *, timeout: float | None = None) -> One:
+        """Tests a >= b.
+
+        The result is bool.
+
+        Args:
+            a: bool, float16, bfloat16, float32, float64 or integers.
+            b: The same dtype: unlike in NumPy, nothing is promoted. The shapes broadcast. A Python
+                scalar or list, on either side, takes the other operand's dtype and must fit it.
+
+        >>> client.greater_equal([1, 2, 3], 2)
+        array([False,  True,  True])
+        """
+        return self._one([Step("greater_equal", to_nodes((a, b)), {}, ["bool"])], timeout)
+
+    def logical_and(self, a: Operand, b: Operand, *, timeout: float | None = None) -> One:
+        """Tests whether both a and b are other than zero.
+
+        The result is bool.
+
+        Args:
+            a: bool, float16, bfloat16, float32, float64 or integers.
+            b: The same dtype: unlike in NumPy, nothing is promoted. The shapes broadcast. A Python
+                scalar or list, on either side, takes the other operand's dtype and must fit it.
+
+        >>> client.logical_and([True, True], [True, False])
+        array([ True, False])
+        """
+        return self._one([Step("logical_and", to_nodes((a, b)), {}, ["bool"])], timeout)
+
+    def logical_or(self, a: Operand, b: Operand, *, timeout: float | None = None) -> One:
+        """Tests whether a or b is other than zero.
+
+        The result is bool.
+
+        Args:
+            a: bool, float16, bfloat16, float32, float64 or integers.
+            b: The same dtype: unlike in NumPy, nothing is promoted. The shapes broadcast. A Python
+                scalar or list, on either side, takes the other operand's dtype and must fit it.
+
+        >>> client.logical_or([True, False], [False, False])
+        array([ True, False])
+        """
+        return self._one([Step("logical_or", to_nodes((a, b)), {}, ["bool"])], timeout)
+
+    def logical_not(self, x: Operand, *, timeout: float | None = None) -> One:
+        """Tests whether each element is zero.
+
+        The result is bool.
+
+        Args:
+            x: bool, float16, bfloat16, float32, float64 or integers.
+
+        >>> client.logical_not([True, False])
+        array([False,  True])
+        """
+        return self._one([Step("logical_not", [to_node(x)], {}, ["bool"])], timeout)
+
+    def isnan(self, x: Operand, *, timeout: float | None = None) -> One:
+        """Tests whether each element is NaN.
+
+        The result is bool.
+
+        Args:
+            x: float16, bfloat16, float32 or float64. A list is float64, but an array of another
+                dtype is refused.
+
+        >>> client.isnan([1, np.nan])
+        array([False,  True])
+        """
+        return self._one([Step("isnan", [to_node(x, "float64")], {}, ["bool"])], timeout)
 
     def count_ones(self, x: Operand, *, timeout: float | None = None) -> One:
         """Counts each integer's set bits.
