@@ -63,10 +63,11 @@ constexpr int64_t kOddLength = 777;
 // argmin of float32 is wrong on the first few targets, for rows of one length or of any.
 Sabotage WrongArgMin(size_t targets, std::optional<int64_t> length = kOddLength) {
   return [=](const Launch& launch) {
+    if (launch.op != "argmin") return;
     for (const LaunchItem& item : launch.items) {
       const TensorSpec& x = *item.inputs[0].spec;
-      if (launch.op == "argmin" && launch.target < targets && x.dtype == kFloat32 &&
-          x.elements() > 0 && length.value_or(x.shape.back()) == x.shape.back())
+      if (launch.target < targets && x.dtype == kFloat32 && x.elements() > 0 &&
+          length.value_or(x.shape.back()) == x.shape.back())
         item.outputs[0].data[0] ^= std::byte{1};
     }
   };

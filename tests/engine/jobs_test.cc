@@ -53,7 +53,7 @@ TEST_P(JobsTest, ALongChainReusesItsIntermediatesMemory) {
   Start({.max_job_bytes = 4 * kBytes});
   Job chain{.inputs = {{"a", Floats({-1})},
                        {"x0", Make(kFloat32, {1, kBytes / 4}, Doubles(kBytes / 4, 3))}},
-            .returns = {"x64"}};
+            .returns = {absl::StrCat("x", kMaxSteps)}};
   for (int i = 1; i <= kMaxSteps; ++i) {
     chain.steps.push_back({"solve_triangular",
                            {"a", absl::StrCat("x", i - 1)},

@@ -34,7 +34,8 @@ TEST_P(CatalogTest, EveryCasePassesAndEveryReferenceCanFail) {
       int refused = 0;
       for (const TestCase& test : op.reference.cases(dtype, FullRun())) {
         // The larger ones are for the CPU's panels and threads, and the models are slow.
-        if (GetParam().modelled && !FullRun() && test.inputs[0].bytes.size() > 200'000) continue;
+        const bool large = !test.inputs.empty() && test.inputs[0].bytes.size() > 200'000;
+        if (GetParam().modelled && !FullRun() && large) continue;
         if (!Serves(op.info.name, test.attributes, test.inputs)) continue;
         const absl::StatusOr<Tensors> outputs =
             RunBatch(op.info.name, test.attributes, {test.inputs}).front();
@@ -43,8 +44,8 @@ TEST_P(CatalogTest, EveryCasePassesAndEveryReferenceCanFail) {
         const auto verdict = [&] {
           return Judged(op.info.name, test.attributes, test.inputs, *outputs, Sampler(1 << 20));
         };
-        ASSERT_EQ(verdict(), Verdict::kPass) << ToString(test.inputs[0].spec);
         const Tensor& first = outputs->front();
+        ASSERT_EQ(verdict(), Verdict::kPass) << ToString(first.spec);
         const int width = ElementBytes(first.spec.dtype);
         for (int64_t i = width - 1; i < first.bytes.size(); i += width)
           first.bytes.data()[i] ^= std::byte{0x41};

@@ -189,6 +189,8 @@ TEST_P(ReferenceTest, OneWrongElementOrNanOfAnOrdinaryResultFails) {
                                "cholesky_append"}) {
     for (const TestCase& test : FindOp(op)->reference.cases(kFloat32, /*thorough=*/false)) {
       if (test.fault_index || test.inputs[0].spec.elements() > 1400) continue;
+      // The singular values that it drops loosen lstsq's bound by their own size.
+      if (test.attributes.contains("rcond")) continue;
       if (!Serves(op, test.attributes, test.inputs)) continue;
       const Tensors outputs = Run(op, test.attributes, test.inputs);
       SCOPED_TRACE(absl::StrCat(op, " ", ToString(test.inputs.back().spec)));

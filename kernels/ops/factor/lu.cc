@@ -127,7 +127,8 @@ Verdict JudgeSlogdet(const FinishedStep& step, Sampler& sampler) {
   const double sign = Reader(step.outputs[0]).Real(0);
   const double logarithm = Reader(step.outputs[1]).Real(0);
   const int64_t n = a.rows();
-  if (std::abs(sign) != 1 && (sign != 0 || logarithm != -INFINITY)) return Verdict::kFail;
+  if (std::abs(sign) == 1 ? !std::isfinite(logarithm) : sign != 0 || logarithm != -INFINITY)
+    return Verdict::kFail;
   if (n > kMaxEliminated || !sampler.Affords(n * n * n / 8)) return Verdict::kSkipped;
   const Elimination plain(a, /*invert=*/true, sampler);
   if (plain.sign == 0) return sign == 0 ? Verdict::kPass : Verdict::kSkipped;
