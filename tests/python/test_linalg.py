@@ -73,10 +73,14 @@ def test_signatures(linalg, name):
     assert parameters(linalg) == parameters(scipy.linalg)
 
 
-def test_promotions(agree):
+def test_promotions(linalg, agree):
     dtypes = ["bool", "int8", "uint16", "int32", "int64", "float16", "float32", ">f8", "longdouble"]
     for name, dtype in itertools.product(OF_ONE, dtypes):
-        agree(name, np.eye(3, dtype=bool) if dtype == "bool" else SPD.astype(dtype))
+        if dtype == ">f8":  # SciPy's `inv` misreads the other byte order, and `det` refuses it.
+            ours = getattr(linalg, name)
+            assert_alike(ours(SPD.astype(dtype)), ours(SPD.astype("<f8")))
+        else:
+            agree(name, np.eye(3, dtype=bool) if dtype == "bool" else SPD.astype(dtype))
     for first, second in itertools.product(dtypes, dtypes):
         a, b = np.triu(SPD).astype(first), np.array([1, 0, 2]).astype(second)
         for name in ("solve", "solve_triangular"):

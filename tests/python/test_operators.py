@@ -75,7 +75,7 @@ def test_transposes(job):
 
 KEYS = [
     *(1, -1, np.int8(2), (), ..., None, (1, 2, 3), (0, -2), (..., 0), (-3, ..., -5), (..., 1, 2)),
-    *np.s_[1:, :2, :-1, -2:, 1:99, 2:1, :, 0:3:2],
+    *np.s_[1:, :2, :-1, -2:, 1:99, 2:1, :],
     np.s_[:, 1:3, 0],
     np.s_[1, ..., :2],
     np.s_[:, None],
@@ -95,6 +95,14 @@ def test_indexing(blocking_client):
         job = blocking_client.job()
         for result in job.run(*(x[key] for x in (job.input(X), job.input(handle), -job.input(-X)))):
             assert_same_bits(result, X[key])
+
+
+@pytest.mark.parametrize("key", np.s_[0:3:2, ::-1, [-1, 0], (..., slice(4, 0, -3))], ids=repr)
+def test_some_keys_need_a_known_size(blocking_client, job, key):
+    for source in (X, blocking_client.put(X)):
+        assert_same_bits(job.run(job.input(source)[key]), X[key])
+    with pytest.raises(IndexError, match="only the server knows"):
+        (-job.input(X))[key]
 
 
 def test_a_value_indexes_another(job):

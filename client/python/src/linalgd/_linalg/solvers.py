@@ -60,7 +60,8 @@ class Solvers(Functions):
         stack = stack_of(a_shape, b_shape)
         x_shape = stack + b_shape[-2:]
         assumed = structure.SOLVE_STRUCTURES[assume_a]
-        if math.prod(a_shape) == 1:  # SciPy divides a b of any shape by a lone number.
+        # SciPy divides a b with any number of rows by a lone number, unless b is a stack.
+        if math.prod(a_shape) == 1 and math.prod(stack) <= 1:
             assumed, b_shape = "general", (1, math.prod(b_shape))
         check_rows(a_shape, b_shape)
         if not math.prod(x_shape):
