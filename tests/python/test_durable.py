@@ -108,12 +108,22 @@ def test_a_damaged_file_is_reported_and_a_put_mends_it(server, client, tmp_path,
     server.restart()
     with raises("TENSOR_CORRUPT") as raised:
         client.get(durable)
-    assert raised.value.code == "DATA_LOSS"
+    assert (raised.value.code, raised.value.missing) == ("DATA_LOSS", (durable.id,))
     assert_same_bits(client.get(with_copy), x)
     server.restart()
     client.put(x, durable=True)
     server.restart()
     assert_same_bits(client.get(durable), x)
+
+
+def test_a_handle_with_a_copy_needs_no_readable_folder(server, client, tmp_path):
+    with_copy, durable = client.put([1, 2]), client.put([1, 2], durable=True)
+    client.delete(durable)
+    (tmp_path / "FORMAT").write_text("linalgd data 2\n")
+    with raises("NO_DATA_DIR") as raised:
+        client.get(durable)
+    assert raised.value.missing == (durable.id,)
+    assert client.get(with_copy).tolist() == [1, 2]
 
 
 def test_a_server_that_cannot_write_says_why(serve, connect, tmp_path):

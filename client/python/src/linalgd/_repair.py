@@ -14,10 +14,8 @@ _MAX_REFUSALS = 3
 
 def restorable(plan: Plan, error: Error) -> list[tuple[Handle, str, int]]:
     """The entries of `plan.by_id` whose repair would cure the error. Empty if no repair would."""
-    if error.reason not in ("TENSOR_MISSING", "TENSOR_CORRUPT"):
+    if error.reason not in ("TENSOR_MISSING", "TENSOR_CORRUPT", "NO_DATA_DIR"):
         return []
-    if error.reason == "TENSOR_CORRUPT" and not error.missing:
-        return [entry for entry in plan.by_id if entry[0]._origin is not None]
     lost = [entry for entry in plan.by_id if entry[1] in error.missing]
     whole = {id for _, id, _ in lost} == set(error.missing)
     return lost if whole and all(handle._origin is not None for handle, _, _ in lost) else []
