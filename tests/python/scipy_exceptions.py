@@ -18,8 +18,9 @@ FILES = [
 
 
 def _is_complex(argument):
-    parts = argument if isinstance(argument, tuple) else [argument]
-    return any(np.iscomplexobj(np.asarray(part)) for part in parts)
+    if isinstance(argument, tuple | list):  # Such as a factor with its pivots.
+        return any(map(_is_complex, argument))
+    return np.iscomplexobj(argument)
 
 
 # The calls that may raise NotImplementedError, by the function's name and its arguments. Many tests
@@ -32,4 +33,25 @@ UNIMPLEMENTED = {
 }
 
 # The tests that must fail, as patterns of their ids, each with the reason.
-FAILING = {}
+FAILING = {
+    # The ids end with b's rank, order and dtype, a's order and dtype, overwrite_b and overwrite_a.
+    r"TestSolve::test_overwrite_args\[.*-F-float-\w+-True\]": "a must be overwritten",
+    r"TestSolve::test_overwrite_args\[\w+-(1-[CF]|2-F)-float-[CF]-\w+-True-": (
+        "x must reuse the memory of b"
+    ),
+    r"TestInv::test_overwrite_a\[True\]": "the inverse must reuse the memory of a",
+    r"TestDet::test_overwrite_a$": "a must be overwritten",
+    r"TestQR::test_lwork$": (
+        "it passes a dict as overwrite_a by mistake, and expects SciPy's LAPACK wrapper to raise"
+    ),
+    r"TestBatch::test_(ldl_cholesky\[float\d+-fun_n_out2|schur_lu\[float\d+-lu_factor)\]": (
+        "the factor stays resident, and np.testing.assert_equal compares only a true ndarray"
+    ),
+}
+
+# The tests whose outcome depends on the processor's rounding.
+MAY_FAIL = {
+    r"TestLUFactor::test_hrectangular$": (
+        "an element that is 0 in exact arithmetic must have the rounding error of SciPy's own getrf"
+    ),
+}

@@ -12,7 +12,7 @@ import scipy.linalg
 import scipy.stats  # Before the replacement, so that it makes the tests' inputs with SciPy's own.
 
 import linalgd
-from python.scipy_exceptions import FAILING, FUNCTIONS, UNIMPLEMENTED
+from python.scipy_exceptions import FAILING, FUNCTIONS, MAY_FAIL, UNIMPLEMENTED
 
 _calls = Counter()  # In the current test.
 _summary = {"tests": Counter(), "calls": Counter(), "failing": Counter()}
@@ -51,9 +51,9 @@ def _stand_in(name, ours, scipys):
 
 def pytest_collection_modifyitems(items):
     for item in items:
-        for pattern, reason in FAILING.items():
+        for pattern, reason in (FAILING | MAY_FAIL).items():
             if re.search(pattern, item.nodeid):
-                item.add_marker(pytest.mark.xfail(reason=reason, strict=True))
+                item.add_marker(pytest.mark.xfail(reason=reason, strict=pattern in FAILING))
                 _summary["failing"][pattern] += 1
 
 

@@ -251,6 +251,14 @@ def test_a_factor_stays_on_the_server(serve, kind):
         assert_allclose(solve(factored, b), b / 51)
 
 
+def test_a_stack_of_resident_factors(linalg):
+    a = np.arange(1, 7).reshape(2, 3, 1, 1) * SPD
+    for lower in (False, True):
+        c, flags = linalg.cho_factor(a, lower)
+        assert_alike((c, flags), (scipy.linalg.cholesky(a, lower), np.full((2, 3), lower)))
+        assert_alike(linalg.cho_solve((c, flags), SPD), scipy.linalg.solve(a, SPD))
+
+
 def test_a_resident_factor_reads_as_an_array(linalg):
     c, lower = linalg.cho_factor(SPD, lower=True)
     expected = linalg.cholesky(SPD, lower=True)

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import scipy.linalg
 
-from python.scipy_exceptions import FAILING, FILES, FUNCTIONS
+from python.scipy_exceptions import FAILING, FILES, FUNCTIONS, MAY_FAIL
 from support.server import ROOT
 
 
@@ -36,6 +36,6 @@ def test_scipys_own_tests(server, tmp_path):
     assert done.returncode == 0, done.stdout[-20000:] + done.stderr
     counts = json.loads(summary.read_text())
     print(counts["tests"])
-    assert set(counts["failing"]) == set(FAILING), "an exception matches no test"
+    assert set(counts["failing"]) == {*FAILING, *MAY_FAIL}, "an exception matches no test"
     assert all(counts["calls"][name] > 10 for name in FUNCTIONS), counts["calls"]
     assert counts["tests"]["passed"] > 1000
