@@ -144,7 +144,7 @@ def test_a_posterior_is_one_job_and_its_kept_factor_survives_a_restart(serve, co
 
 
 def test_bad_arguments_are_refused(client):
-    for shape in [(2, 3), (4,), (), (2, 2, 2)]:
+    for shape in [(2, 3), (4,), (), (2, 2, 3)]:
         with raises("BAD_SHAPE"):
             client.cholesky(np.ones(shape), lower=True)
     with raises("BAD_DTYPE", "float16"):

@@ -36,7 +36,7 @@ def test_nan_and_infinity_spread_as_in_numpy(client):
 
 def test_bad_products_are_refused(client):
     x = np.ones((2, 3))
-    for a, b in [(x, x), (x, np.ones(2)), (x, 1.0), (np.ones((2, 2, 2)), x)]:
+    for a, b in [(x, x), (x, np.ones(2)), (x, 1.0), (np.ones((2, 2, 2)), np.ones((3, 2, 2)))]:
         with raises("BAD_SHAPE"):
             client.matmul(a, b)
     for a, b in [(x, x.T.astype("float32")), (x.astype("int64"), x.T.astype("int64"))]:
@@ -58,6 +58,6 @@ def test_only_a_packed_diagonal_needs_its_triangle(client):
     assert_same_bits(client.diagonal([[1, 2], [3, 4]], lower=True), [1, 4])
     with raises("BAD_ATTRIBUTE", "lower"):
         client.diagonal([1, 2, 3])
-    for shape in [(4,), (), (2, 2, 2)]:
+    for shape in [(4,), ()]:
         with raises("BAD_SHAPE"):
             client.diagonal(np.ones(shape), lower=True)

@@ -127,7 +127,7 @@ def test_bad_searches_are_refused(client):
         client.nearest(points, points[:0])
     with raises("BAD_ATTRIBUTE", "manhattan.*l2"):
         client.nearest(points, points, metric="manhattan")
-    for queries in (points.T, points[0]):
+    for queries in (points.T, points.T[0], points[0, 0]):
         with raises("BAD_SHAPE"):
             client.nearest(queries, points)
     with raises("BAD_DTYPE", "float16"):
