@@ -41,7 +41,8 @@ def _read(item: Any) -> Any:
     if item is None or item is ... or isinstance(item, slice):
         return item
     if isinstance(item, Remote):
-        dtype = dtype_of(getattr(item, "_node", item)) or "int64"
+        node: Any = getattr(item, "_node", item)  # A handle is its own node.
+        dtype = dtype_of(node) or "int64"
     else:
         array = np.asarray(item, None if np.size(item) else np.int64)
         item, dtype = array, array.dtype.name
