@@ -187,6 +187,7 @@ def nearest(rng, op, dtype):
 
 _MOVES = (
     "fill masked_fill broadcast_lane interleave deinterleave slice update_slice reshape transpose"
+    " expand_dims"
 )
 GENERATORS = {
     **dict.fromkeys(elementwise.BINARY, binary),
