@@ -55,6 +55,9 @@ def api_server(folder):
     with ExitStack() as stack:
         for program, flags in commands.items():
             stack.enter_context(daemon(folder / f"{program}.log", program, *flags))
+        # Running kubectl over and over would take the processor from a server that is starting.
+        log = folder / "kube-apiserver.log"
+        wait_until(lambda: "Serving securely" in log.read_text(), "the API server to listen")
         ask = ["kubectl", f"--kubeconfig={kubeconfig}", "get", "--raw=/readyz"]
         wait_until(lambda: attempt(*ask).returncode == 0, "the API server")
         yield kubeconfig
