@@ -141,7 +141,7 @@ bool Replicas::Delete(const std::string& id, bool durable, Clock::time_point dea
     for (std::set<std::string> peers;;) {
       v1::DeleteTensorResponse response;
       const auto context = ContextFor(replica, until);
-      const grpc::Status status =
+      grpc::Status status =
           v1::Linalg::NewStub(replica.Channel())->DeleteTensor(context.get(), request, &response);
       deleted |= status.ok();
       if (!status.ok() && status.error_code() != grpc::NOT_FOUND) return status;

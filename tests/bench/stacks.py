@@ -150,7 +150,7 @@ def compare_bandit(client, arms, rounds, n=16):
         return (z * rewards).sum(-1) + np.sqrt(z @ context)
 
     inverses = np.linalg.inv(a)
-    scores = np.einsum("ki,kij,j", rewards, inverses, context) + np.sqrt(
+    scores = np.einsum("ki,kij,j->k", rewards, inverses, context) + np.sqrt(
         context @ inverses @ context
     )
     ours = calling("linalgd", on_server, scores, CALLS_A_TURN)

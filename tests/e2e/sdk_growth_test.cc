@@ -106,6 +106,7 @@ TEST_F(GrowthTest, WithAffinityEachTensorLivesOnOneReplicaUntilThatIsDown) {
   Client client(servers[0].address() + "," + servers[1].address(), {.affinity = true});
   constexpr int kTensors = 24;
   std::vector<Handle> handles;
+  handles.reserve(kTensors);
   for (int i = 0; i < kTensors; ++i)
     handles.push_back(client.Append(client.Put(Floats{static_cast<float>(i)}), Floats{7}));
   const auto read_all = [&] {

@@ -43,9 +43,9 @@ CPU_DTYPES = {
 ROW = np.float32([3, 1, 2])
 SCRIPT = ROOT / "scripts/ascend-sim"
 
-# Faults strike the Nth call of the runtime. Start-up makes under 17000 for each card.
+# Faults strike the Nth call of the runtime. Start-up makes under 24000 for each card.
 DURING_FIRST_KERNEL = 50
-AFTER_START_UP = 20000
+AFTER_START_UP = 26000
 
 
 @pytest.fixture

@@ -43,7 +43,7 @@ BAD = {
     "a byte short": (lambda x: TAG + chunk(data(x[1:]) + LAST), "BAD_REQUEST", "few"),
     "a byte over": (lambda x: TAG + chunk(data(x + b"!") + LAST), "BAD_REQUEST", "many"),
     "far over": (lambda x: TAG + chunk(data(bytes(MIB))), "BAD_REQUEST", MIB),
-    "too many fields": (lambda x: TAG + chunk(data(b"!") * 20_000 + data(x)), "TOO_LARGE"),
+    "too many fields": (lambda x: TAG + chunk(data(b"!") * 40_000 + data(x)), "TOO_LARGE"),
 }
 
 

@@ -30,6 +30,7 @@ def moves(rng, rows):
         yield Case("slice", [x], {"axis": -1, "start": 2, "stop": 11})
         yield Case("update_slice", [x, y[:, :5]], {"axis": 1, "start": 3})
         yield Case("reshape", [x], {"shape": [19, -1]})
+        yield Case("expand_dims", [x], {"axis": -1})
         yield Case("transpose", [x])
         yield Case("transpose", [cube], {"axes": [1, -1, 0]})
         yield Case("where", [mask, x, value])

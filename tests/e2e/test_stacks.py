@@ -43,9 +43,13 @@ def matrix_cases(rng, stack, n, dtype):
     ]
 
 
+def small_stacks(rng, rows):
+    return matrix_cases(rng, [rows], 5, "float32")
+
+
 def stacks(rng, rows):
-    for n, dtype in [(5, "float32"), (34, "float64")]:
-        yield from matrix_cases(rng, [rows], n, dtype)
+    yield from small_stacks(rng, rows)
+    yield from matrix_cases(rng, [rows], 34, "float64")
 
 
 @pytest.mark.every_device
@@ -55,7 +59,8 @@ def test_alone(stub, device, rng):
 
 @pytest.mark.every_device
 def test_in_batches(batching, device, rng):
-    check_in_batches(batching, device, rng, stacks)
+    """Larger stacks of unequal lengths would be in different size classes."""
+    check_in_batches(batching, device, rng, small_stacks)
 
 
 @pytest.mark.parametrize(("stack", "n"), [([], 0), ([3], 0), ([0], 0), ([0], 4), ([2, 0], 40)])

@@ -6,10 +6,11 @@ import pytest
 from e2e.test_batching import run_together
 from e2e.test_bits import bit_operations
 from e2e.test_casts import casts
-from e2e.test_elementwise import broadcast_arithmetic, functions
+from e2e.test_elementwise import broadcast_arithmetic, functions, others
 from e2e.test_linear_algebra import factors, products
 from e2e.test_movement import moves
 from e2e.test_nearest import neighbours
+from e2e.test_stacks import small_stacks
 from e2e.test_sums import sums
 from support.checks import (
     assert_error,
@@ -28,7 +29,8 @@ pytestmark = pytest.mark.every_device
 
 def test_the_families_cover_the_catalog(stub, rng):
     families = [bit_operations, casts, broadcast_arithmetic, functions, factors, products, moves]
-    covered = {case.op for family in [*families, neighbours, sums] for case in family(rng, 1)}
+    families += [neighbours, sums, others, small_stacks]
+    covered = {case.op for family in families for case in family(rng, 1)}
     tested_elsewhere = {"solve_triangular", "argmin", "argmax"}
     assert covered | tested_elsewhere == {op.name for op in stub.info().operations}
 

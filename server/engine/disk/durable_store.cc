@@ -27,7 +27,7 @@ Resident Identify(const Piece& piece, const Pin& ancestor, const std::shared_ptr
 
 absl::Status PrepareDataFolder(const std::string& folder, std::string& warning) {
   const DataFolder data(RootOf(folder));
-  const absl::Status status = FolderWriter::Prepare(data);
+  absl::Status status = FolderWriter::Prepare(data);
   if (!status.ok() && !data.CheckFormat().ok()) return status;
   warning = std::string(status.message());
   return absl::OkStatus();

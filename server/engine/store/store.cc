@@ -162,7 +162,7 @@ absl::Status Store::Keep(std::span<const Resident> tensors) {
 }
 
 absl::StatusOr<std::shared_ptr<Block>> Store::NewBlock(int64_t capacity, int64_t used) {
-  LINALGD_ASSIGN_OR_RETURN(const std::shared_ptr<Block> block, Block::Allocate(capacity, used));
+  LINALGD_ASSIGN_OR_RETURN(std::shared_ptr<Block> block, Block::Allocate(capacity, used));
   Dropped dropped;
   {
     const std::lock_guard lock(mutex_);
