@@ -58,8 +58,9 @@ class ReplicaGroup:
     def _replace(self, addresses: list[str], authority: str) -> None:
         old = {replica.address: replica for replica in self.replicas}
         self.replicas = [
-            old.pop(address, None)
-            or Replica(address, self._transport, self._files, alone=False, authority=authority)
+            old.pop(address)
+            if address in old
+            else Replica(address, self._transport, self._files, alone=False, authority=authority)
             for address in addresses
         ]
         for replica in old.values():
