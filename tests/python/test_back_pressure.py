@@ -20,7 +20,8 @@ def report(errors):
     os._exit(0)  # Closing would wait for the stalled connection to time out.
 
 async def gather(array, count):
-    client = linalgd.aio.connect(sys.argv[1], timeout=1)
+    # Nothing is sent until all the calls have started, which is slow on a busy machine.
+    client = linalgd.aio.connect(sys.argv[1], timeout=1 + count / 500)
     calls = [client.argmin(array) for _ in range(count)]
     report(await asyncio.gather(*calls, return_exceptions=True))
 
