@@ -9,9 +9,9 @@ from e2e.test_casts import casts
 from e2e.test_elementwise import broadcast_arithmetic, functions, others
 from e2e.test_linear_algebra import factors, products
 from e2e.test_movement import moves
-from e2e.test_nearest import neighbours
+from e2e.test_nearest import neighbours, variants
 from e2e.test_stacks import small_stacks
-from e2e.test_sums import sums
+from e2e.test_sums import reductions, sums
 from support.checks import (
     assert_error,
     assert_same_bits,
@@ -29,7 +29,7 @@ pytestmark = pytest.mark.every_device
 
 def test_the_families_cover_the_catalog(stub, rng):
     families = [bit_operations, casts, broadcast_arithmetic, functions, factors, products, moves]
-    families += [neighbours, sums, others, small_stacks]
+    families += [neighbours, variants, sums, reductions, others, small_stacks]
     covered = {case.op for family in families for case in family(rng, 1)}
     tested_elsewhere = {"solve_triangular", "argmin", "argmax"}
     assert covered | tested_elsewhere == {op.name for op in stub.info().operations}

@@ -117,6 +117,7 @@ def move(rng, op, dtype):
             rest = -1 if x.size and flip(rng) else math.prod(shape[cut:])
             return Case(op, [x], {"shape": [rest, math.prod(shape[:cut])]})
         case "expand_dims":
+            x = random_bits(rng, shape[:7], dtype)
             return Case(op, [x], {"axis": int(rng.integers(-x.ndim - 1, x.ndim + 1))})
         case "transpose":
             return Case(op, [x], some_of(rng, axes=[rng.permutation(len(shape)).tolist()]))
