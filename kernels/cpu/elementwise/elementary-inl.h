@@ -186,12 +186,18 @@ class Elementary {
     return {high, hn::Add(hn::Sub(large, high), small)};
   }
 
+  // Horner's rule in x squared, on pairs of terms, which halves the chain that must be waited for.
   template <size_t kTerms>
   static HWY_INLINE V Horner(const std::array<T, kTerms>& terms, V x) {
-    V sum = Of(terms.back());
-    LINALGD_UNROLL for (size_t i = 2; i <= kTerms; ++i) sum =
-        hn::MulAdd(sum, x, Of(terms[kTerms - i]));
-    return sum;
+    const auto pair = [&](size_t i) HWY_ATTR {
+      return i + 1 < kTerms ? hn::MulAdd(Of(terms[i + 1]), x, Of(terms[i])) : Of(terms[i]);
+    };
+    const V square = hn::Mul(x, x);
+    V sum = pair((kTerms - 1) / 2 * 2);
+    LINALGD_UNROLL for (size_t i = (kTerms - 1) / 2 * 2; i > 2; i -= 2) sum =
+        hn::MulAdd(sum, square, pair(i - 2));
+    // The first term comes last and alone, so that only one rounding is of its size.
+    return hn::MulAdd(hn::MulAdd(sum, x, Of(terms[1])), x, Of(terms[0]));
   }
 
   static HWY_INLINE ExpParts ReduceForExp(V x, V x_low) {

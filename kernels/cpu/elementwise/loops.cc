@@ -60,6 +60,8 @@ void ElementaryLoop(const std::byte* a, const std::byte* b, std::byte* to, int64
   const hn::ScalableTag<T> d;
   int64_t i = 0;
   for (; i + kLanes<T> <= count; i += kLanes<T>) {
+    // The loop is too slow for the processor to fetch far enough ahead by itself.
+    __builtin_prefetch(a + i * sizeof(T) + 4096, 0, /*locality=*/2);
     Vector<T> result =
         Fast()(Elementary<T>(), hn::LoadU(d, As<T>(a) + i), hn::LoadU(d, As<T>(b) + i));
     if (HWY_UNLIKELY(!hn::AllFalse(d, hn::IsNaN(result)))) {

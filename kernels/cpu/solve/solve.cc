@@ -130,8 +130,11 @@ void SolveInPhases(std::span<const Attributes> phases, Problems problems,
                    const Executor& executor) {
   std::vector<TriangleLayout> layouts = LayoutsOf(phases, problems.front());
   if (layouts.front().n() == 0) return;
-  IsSmall(*problems.front().cores) ? SubstituteInLanes(layouts, problems, executor)
-                                   : SolveInPasses<T>(phases, problems, executor);
+  if (!IsSmall(*problems.front().cores)) {
+    SolveInPasses<T>(phases, problems, executor);
+  } else if (SubstituteInLanes(layouts, problems, executor)) {
+    return;
+  }
   if (std::ranges::none_of(phases, ChecksPivots)) return;
   for (const Cores* cores = problems.front().cores; Problem & problem : problems) {
     if (cores != problem.cores && *cores != *problem.cores) layouts = LayoutsOf(phases, problem);

@@ -228,12 +228,12 @@ void SolveColumns(std::span<const TriangleLayout> phases, const Problem& problem
 }
 
 template <typename T>
-void Solve(std::span<const TriangleLayout> phases, Problems problems, const Executor& executor) {
+bool Solve(std::span<const TriangleLayout> phases, Problems problems, const Executor& executor) {
   const int64_t n = phases[0].n();
   const int64_t k = RightHandSides(problems[0].cores->outputs[0]);
   if (k >= kLanes<T> || std::ssize(problems) <= k) {
     for (const Problem& problem : problems) SolveColumns<T>(phases, problem, k, executor);
-    return;
+    return false;
   }
   Packing<T> matrix(problems[0].cores->inputs[0].elements());
   PlaceTriangles(phases, [&](int64_t from, int64_t to) { matrix.Place(from, to); });
@@ -241,6 +241,8 @@ void Solve(std::span<const TriangleLayout> phases, Problems problems, const Exec
   columns.PlaceAll(n, k, 1, n);
   Slots<T> a;
   Slots<T> x;
+  const hn::ScalableTag<T> d;
+  auto finite = hn::FirstN(d, kLanes<T>);
   const auto entry = [&](int64_t at) HWY_ATTR { return a[1 + at]; };
   for (size_t first = 0; first < problems.size(); first += kLanes<T>) {
     matrix.Pack(problems, first, 0, a);
@@ -248,8 +250,10 @@ void Solve(std::span<const TriangleLayout> phases, Problems problems, const Exec
     for (const TriangleLayout& layout : phases) {
       for (int64_t c = 0; c < k; ++c) Substitute<T>(layout, PitchOf(n), entry, &x[1 + c * n]);
     }
+    for (int64_t i = 1; k > 0 && i <= n; ++i) finite = hn::And(finite, hn::IsFinite(x[i]));
     columns.Unpack(x, problems, first);
   }
+  return k > 0 && hn::AllTrue(d, finite);
 }
 
 template <typename T>
@@ -285,8 +289,8 @@ void CholeskyAny(const TriangleLayout& source, const TriangleLayout& target, Pro
 
 bool LuAny(Problems problems) { return (IsSingle(problems) ? Lu<float> : Lu<double>)(problems); }
 
-void SolveAny(std::span<const TriangleLayout> phases, Problems problems, const Executor& executor) {
-  (IsSingle(problems) ? Solve<float> : Solve<double>)(phases, problems, executor);
+bool SolveAny(std::span<const TriangleLayout> phases, Problems problems, const Executor& executor) {
+  return (IsSingle(problems) ? Solve<float> : Solve<double>)(phases, problems, executor);
 }
 
 void MultiplyAny(const Product& product, Problems problems) {
@@ -311,9 +315,9 @@ void CholeskyInLanes(const TriangleLayout& source, const TriangleLayout& target,
 
 bool LuInLanes(Problems problems) { return LINALGD_DISPATCH(LuAny)(problems); }
 
-void SubstituteInLanes(std::span<const TriangleLayout> phases, Problems problems,
+bool SubstituteInLanes(std::span<const TriangleLayout> phases, Problems problems,
                        const Executor& executor) {
-  LINALGD_DISPATCH(SolveAny)(phases, problems, executor);
+  return LINALGD_DISPATCH(SolveAny)(phases, problems, executor);
 }
 
 void MultiplyInLanes(const Product& product, Problems problems) {

@@ -20,7 +20,8 @@ bool LuInLanes(Problems problems);
 
 // Solves with each layout of input 0 in turn, from input 1 to output 0, which may be the same. A
 // zero pivot gives IEEE results. A right-hand side's bits do not depend on how many there are.
-void SubstituteInLanes(std::span<const TriangleLayout> phases, Problems problems,
+// Returns true only if every first right-hand side has a finite solution.
+bool SubstituteInLanes(std::span<const TriangleLayout> phases, Problems problems,
                        const Executor& executor);
 
 // From inputs 0 and 1 to output 0. No size is above kMaxSmallOrder.

@@ -10,7 +10,6 @@
 #include <algorithm>
 #include <array>
 
-#include "hwy/cache_control.h"
 #include "kernels/cpu/runtime/simd-inl.h"
 #include "kernels/cpu/stacks/problems.h"
 
@@ -65,6 +64,7 @@ class Packing {
     }
     for (int64_t next = 0; next < elements_; next += kBlock) {
       const int64_t at = std::min(next, elements_ - kBlock);
+      PrefetchNext</*kToWrite=*/false>(from, next);
       if (IsUnwanted(at)) continue;
       Vector<T> block[kBlock];
       LINALGD_UNROLL for (int r = 0; r < kBlock; ++r) block[r] = Gather(kD, &from.of[r], at);
@@ -85,6 +85,7 @@ class Packing {
     }
     for (int64_t next = 0; next < elements_; next += kBlock) {
       const int64_t at = std::min(next, elements_ - kBlock);
+      PrefetchNext</*kToWrite=*/true>(to, next);
       Vector<T> block[kBlock];
       LINALGD_UNROLL for (int c = 0; c < kBlock; ++c) block[c] = from[slots_[at + c]];
       TransposeBlocks(block);
@@ -95,6 +96,15 @@ class Packing {
  private:
   static constexpr hn::ScalableTag<T> kD{};
   static constexpr int64_t kBlock = std::min<int64_t>(kLanes<T>, 16 / sizeof(T));
+
+  // The lanes' streams are too short for the processor to follow. So while these matrices move, the
+  // ones after them in a stack are fetched, in the order of memory.
+  template <bool kToWrite>
+  HWY_INLINE void PrefetchNext(const Addresses<T>& these, int64_t at) const {
+    const T* const next = these.of.back() + elements_ + at * kLanes<T>;
+    LINALGD_UNROLL for (int64_t i = 0; i < kBlock * kLanes<T>; i += 64 / sizeof(T))
+        __builtin_prefetch(next + i, kToWrite ? 1 : 0, /*locality=*/2);
+  }
 
   HWY_INLINE bool IsUnwanted(int64_t at) const {
     int any = 0;
