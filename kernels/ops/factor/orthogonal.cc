@@ -64,7 +64,7 @@ OutputSpecs SvdShape(const Attributes& attributes, InputSpecs inputs) {
   const DType dtype = inputs[0].dtype;
   if (!Get<bool>(attributes, "vectors")) return OneOutput(dtype, {p});
   const bool full = Get<bool>(attributes, "full_matrices");
-  const std::vector<TensorSpec> outputs = {
+  std::vector<TensorSpec> outputs = {
       {dtype, {m, full ? m : p}}, {dtype, {p}}, {dtype, {full ? n : p, n}}};
   LINALGD_RETURN_IF_ERROR(RequireMatrix("u", outputs[0]));
   LINALGD_RETURN_IF_ERROR(RequireMatrix("vh", outputs[2]));
