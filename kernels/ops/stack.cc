@@ -13,6 +13,7 @@ Verdict JudgeEachMatrix(const Op& single, const FinishedStep& step, Sampler& sam
   if (std::ranges::all_of(step.outputs, [](const Tensor& x) { return x.bytes.size() == 0; }))
     return Verdict::kPass;
   std::vector<TensorSpec> specs;
+  specs.reserve(step.inputs.size());
   for (const Tensor& input : step.inputs) specs.push_back(input.spec);
   const Stack stack = *Stack::Of(single, specs);
   int64_t work = 256;
