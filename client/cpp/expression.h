@@ -53,7 +53,8 @@ struct Request {
   std::vector<std::shared_ptr<const Node>> steps;
   std::vector<Operand> returns;
   std::vector<Handle> keeps;
-  std::vector<Operand> kept_values;  // One for each of those.
+  std::vector<Operand> kept_values;   // One for each of those.
+  std::optional<HandleFacts> recipe;  // Set if it only computes this handle's source again.
 };
 
 // The SDK's way into the public classes.

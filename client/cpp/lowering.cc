@@ -31,6 +31,7 @@ class Lowering {
  public:
   Lowering(const Request& request, std::set<HandleRef> restore, bool keep_restored)
       : restore_(std::move(restore)), makes_recipes_(!request.keeps.empty()) {
+    if (request.recipe) recipe_ = &*request.recipe;
     for (const Handle& keep : request.keeps) restore_.insert(Access::State(keep));
     for (const auto& step : request.steps) Outputs(*step);
     for (const Operand& value : request.returns) out_.job.returns.push_back(NameOf(value));

@@ -48,15 +48,16 @@ void Repairer::Attempt(const CallRef& call, Clock::duration delay) {
 // When recipes do not fit beside the caller's own steps, one is run alone for its bytes.
 bool Repairer::FetchOneRecipe(const CallRef& call) {
   for (const HandleRef& handle : call->restore) {
-    std::optional<Operand> source = handle->Read().source;
-    if (!source || std::holds_alternative<Tensor>(source->value)) continue;
+    const HandleFacts facts = handle->Read();
+    if (!facts.source || std::holds_alternative<Tensor>(facts.source->value)) continue;
     ReleaseClaims(*call);
-    Run({.returns = {*std::move(source)}}, call->deadline, [this, call, handle](Outcome outcome) {
-      auto* result = std::get_if<Result>(&outcome);
-      if (result == nullptr) return call->done(std::move(outcome));
-      ReplaceSource(*handle, std::move(result->tensors.front()));
-      Attempt(call, {});
-    });
+    Run({.returns = {*facts.source}, .recipe = facts}, call->deadline,
+        [this, call, handle](Outcome outcome) {
+          auto* result = std::get_if<Result>(&outcome);
+          if (result == nullptr) return call->done(std::move(outcome));
+          ReplaceSource(*handle, std::move(result->tensors.front()));
+          Attempt(call, {});
+        });
     return true;
   }
   return false;

@@ -30,10 +30,18 @@ class ReferenceTest : public OpTest {
     });
   }
 
+  static std::string Shown(const Tensors& tensors) {
+    std::string text;
+    for (const Tensor& tensor : tensors) text += testing::PrintToString(NumbersOf(tensor)) + "\n";
+    return text;
+  }
+
   // Repeats an operation on what `draw` gives. Some of the results must be judged too.
   void ExpectNoFalseAlarm(const std::string& op,
                           const std::function<std::pair<Attributes, Tensors>(DType)>& draw) {
-    const int rounds = FullRun() ? 3000 : GetParam().modelled ? 40 : 300;
+    const int rounds = FullRun()             ? (GetParam().best_cpu ? 40'000 : 3000)
+                       : GetParam().modelled ? 40
+                                             : 300;
     for (const DType dtype : FindOp(op)->dtypes) {
       int judged = 0;
       int ran = 0;
@@ -43,7 +51,9 @@ class ReferenceTest : public OpTest {
         const absl::StatusOr<Tensors> outputs = RunBatch(op, attributes, {inputs}).front();
         if (!outputs.ok()) continue;
         const Verdict verdict = Judged(op, attributes, inputs, *outputs);
-        ASSERT_NE(verdict, Verdict::kFail) << ToString(inputs[0].spec) << ", round " << round;
+        ASSERT_NE(verdict, Verdict::kFail)
+            << op << " of " << ToString(inputs[0].spec) << ", round " << round << ": "
+            << Shown(inputs) << "gives " << Shown(*outputs);
         ASSERT_NE(Judged(op, attributes, inputs, *outputs, Sampler(100, round)), Verdict::kFail);
         ++ran;
         judged += verdict == Verdict::kPass ? 1 : 0;
@@ -134,6 +144,16 @@ TEST_P(ReferenceTest, NoOrthogonalFactorTripsIt) {
     inputs.push_back(Hostile(dtype, {inputs[0].spec.shape[0], Below(3)}));
     return std::pair(Coin() ? Attributes{} : Attributes{{"rcond", 0.3 * Below(2)}}, inputs);
   });
+}
+
+TEST_P(ReferenceTest, EigenvaluesKeepTheirDigitsAcrossHundredsOfOrdersOfMagnitude) {
+  const Tensor a =
+      Make(kFloat64, {4, 4},
+           {-1.98358e57, 9.10936e-128, 9.18858e-300, -7.40351e26, 0, 2.12004e129, -1.26954e271,
+            -8.08463e176, 0, 0, 3.13343e-293, -5.44254e-301, 0, 0, 0, -3.49736e68});
+  const Attributes attributes = {{"lower", false}, {"vectors", false}};
+  if (!Serves("eigh", attributes, {a})) return;
+  EXPECT_NEAR(At(Run("eigh", attributes, {a})[0], 3) / 1.26954e271, 1, 1e-14);
 }
 
 TEST_P(ReferenceTest, NoChangeOfAFactorTripsIt) {

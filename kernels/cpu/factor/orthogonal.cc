@@ -1,6 +1,7 @@
 // qr, eigh, svd and lstsq, each by LAPACK on a copy of its matrix.
 
 #include <algorithm>
+#include <cmath>
 
 #include "kernels/cpu/factor/lapack.h"
 #include "kernels/cpu/kernels.h"
@@ -46,14 +47,43 @@ absl::Status Qr(const Attributes& /*attributes*/, const Problem& problem) {
   return absl::OkStatus();
 }
 
+// Without vectors, LAPACK works with squares, and can lose half its digits to underflow if the
+// entries span hundreds of orders of magnitude. The eigenvalues' norm then differs from the
+// matrix's, so they are found again without the entries that are too small to matter.
+template <typename T>
+absl::Status MendEigenvalues(const View& a, bool lower, const View& w) {
+  using Wide = Wider<T>::Type;
+  const int64_t n = a.spec->shape[0];
+  Wide of_entries = 0;
+  Wide of_values = 0;
+  for (int64_t i = 0; i < n; ++i) {
+    const T* const row = a.as<T>() + i * n;
+    for (int64_t j = lower ? 0 : i; j < (lower ? i + 1 : n); ++j)
+      of_entries += (i == j ? 1 : 2) * Wide{row[j]} * row[j];
+    of_values += Wide{w.as<T>()[i]} * w.as<T>()[i];
+  }
+  if (std::abs(of_values - of_entries) <= (32 + 4 * n) * Wider<T>::kEpsilon * of_entries)
+    return absl::OkStatus();
+  LINALGD_ASSIGN_OR_RETURN(const ColumnMajor copy, ColumnMajor::CopyOf(a));
+  const Wide least = std::sqrt(of_entries) * Wider<T>::kEpsilon * Wider<T>::kEpsilon;
+  for (T& entry : std::span(reinterpret_cast<T*>(copy.data()), n * n))
+    entry = std::abs(entry) < least ? 0 : entry;
+  return Syevd(copy, lower, /*vectors=*/false, w.data);
+}
+
 absl::Status Eigh(const Attributes& attributes, const Problem& problem) {
+  const View a = problem.input(0);
   const bool lower = Get<bool>(attributes, "lower");
   const bool vectors = Get<bool>(attributes, "vectors");
-  LINALGD_RETURN_IF_ERROR(RequireFinite("a", problem.input(0), lower));
-  LINALGD_ASSIGN_OR_RETURN(const ColumnMajor copy, ColumnMajor::CopyOf(problem.input(0)));
-  LINALGD_RETURN_IF_ERROR(Syevd(copy, lower, vectors, problem.outputs[0]));
-  if (vectors) copy.CopyTo(problem.output(1));
-  return absl::OkStatus();
+  LINALGD_RETURN_IF_ERROR(RequireFinite("a", a, lower));
+  {
+    LINALGD_ASSIGN_OR_RETURN(const ColumnMajor copy, ColumnMajor::CopyOf(a));
+    LINALGD_RETURN_IF_ERROR(Syevd(copy, lower, vectors, problem.outputs[0]));
+    if (vectors) copy.CopyTo(problem.output(1));
+  }
+  if (vectors) return absl::OkStatus();
+  const bool single = a.spec->dtype == DType::kFloat32;
+  return (single ? MendEigenvalues<float> : MendEigenvalues<double>)(a, lower, problem.output(0));
 }
 
 absl::Status Svd(const Attributes& attributes, const Problem& problem) {

@@ -226,7 +226,9 @@ Verdict JudgeLstsq(const FinishedStep& step, Sampler& sampler) {
     const WideVector solution = x.Column(column);
     // All the columns are scaled together, so a small one may underflow beside a large one.
     const long double b_size = Norm(b) + least * (1 + all_b) / bounds.limits.epsilon;
-    const long double x_size = Norm(solution) + least / bounds.limits.epsilon;
+    // A huge b is scaled down, and x may underflow before it is scaled back.
+    const long double floor = least / bounds.limits.epsilon;
+    const long double x_size = Norm(solution) + floor * (1 + all_b * floor / bounds.limits.epsilon);
     const long double error =
         Norm(a.Transposed().Times(Difference(a.Times(solution, sampler), b), sampler));
     return bounds.Of(

@@ -121,7 +121,8 @@ absl::StatusOr<std::shared_ptr<Block>> DurableStore::NewBlockFor(const Piece& pi
     return Fail(Reason::kTooLarge, "the durable tensor ", QuotedId(piece.id), " has ", bytes,
                 " bytes; the store can take at most ", room, " (--store-bytes)");
   }
-  if (piece.base_rows) {
+  // Room to grow is worth little beside room for a job's other tensors.
+  if (piece.base_rows && Store::Charge(Block::CapacityFor(bytes)) <= room / 2) {
     if (auto roomy = store_.NewBlock(Block::CapacityFor(bytes), bytes); roomy.ok()) return roomy;
   }
   return store_.NewBlock(bytes, bytes);
@@ -132,7 +133,8 @@ absl::StatusOr<std::shared_ptr<Block>> DurableStore::NewBlockFor(const Piece& pi
 absl::StatusOr<Resident> DurableStore::Read(const std::string& id, int64_t& bytes) {
   Pin ancestor;
   const auto in_memory = [&](const Piece& child) {
-    ancestor = store_.Peek(child.parent);
+    // Only one whose own files have been checked, since later appends will rest on them.
+    ancestor = store_.IsDurable(child.parent) ? store_.Peek(child.parent) : nullptr;
     // With too little room for both, it is better read from the disk.
     if (ancestor &&
         (ancestor->tensor.spec.rank() == 0 || ancestor->tensor.bytes.size() != child.first_byte() ||
