@@ -21,6 +21,8 @@ Verdict JudgeEachMatrix(const Op& single, const FinishedStep& step, Sampler& sam
   return sampler.Each(stack.size(), work, [&](int64_t matrix) {
     std::vector<Tensor> inputs;
     std::vector<Tensor> outputs;
+    inputs.reserve(specs.size());
+    outputs.reserve(step.outputs.size());
     for (size_t i = 0; i < specs.size(); ++i)
       inputs.push_back(MatrixOf(step.inputs[i], stack.cores()[i], stack.Position(i, matrix)));
     for (const Tensor& output : step.outputs)
