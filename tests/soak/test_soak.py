@@ -30,7 +30,7 @@ def missed(findings):
 def test_mixed(store):
     """Wrong answers and what is left over at the end raise. Levels need the long run."""
     findings = mixed.run(seconds=2, cores=1, store=store, stall="2s")
-    assert all(family.__name__ in str(findings) for family in FAMILIES)
+    assert all(family.__name__.replace("_", " ") in str(findings) for family in FAMILIES)
     assert all(name.startswith("level ") for name in missed(findings)), str(findings)
 
 
