@@ -20,11 +20,24 @@ def stages_succeed(checkout):
     checkout.fake("ctest", 'echo "sweeps: ${LINALGD_TEST_FULL:-short}"')
 
 
+def timed_stages(result):
+    return re.findall(r"^ *\d+ s  (.*)$", result.stdout, re.MULTILINE)
+
+
 def test_ci_runs_and_times_every_stage(checkout):
     checkout.env["LINALGD_TEST_FULL"] = "1"
     result = checkout.run(".ci/run")
     assert result.returncode == 0, result.stderr
-    assert re.findall(r"^ *\d+ s  (.*)$", result.stdout, re.MULTILINE) == [
+    assert timed_stages(result) == [
+        *("set-up", "build release", "ctest release", "pytest", "rest of lint", "in all"),
+    ]
+    assert result.stdout.count("sweeps: short") == 1
+
+
+def test_sanitize_adds_both_sanitized_builds(checkout):
+    result = checkout.run("scripts/test", "--sanitize")
+    assert result.returncode == 0, result.stderr
+    assert timed_stages(result) == [
         *("set-up", "build release", "build asan", "build tsan"),
         *("ctest release", "ctest asan", "ctest tsan", "pytest", "pytest asan", "pytest tsan"),
         *("rest of lint", "in all"),
@@ -41,9 +54,9 @@ def test_ci_runs_and_times_every_stage(checkout):
     [
         ("scripts/setup", "", "set-up"),
         ("cmake", "--preset release", "build release"),
-        ("cmake", "--build --preset tsan", "build tsan"),
+        ("cmake", "--build --preset release", "build release"),
         ("scripts/lint", "", "rest of lint"),
-        ("ctest", "--preset asan", "ctest asan"),
+        ("ctest", "--preset release", "ctest release"),
         ("build/venv/bin/pytest", "", "pytest"),
     ],
 )
