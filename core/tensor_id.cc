@@ -60,9 +60,12 @@ std::string AppendId(const std::string& base_id, const TensorSpec& spec, const S
   return std::string(kAppendPrefix) + absl::BytesToHexString(digest);
 }
 
+bool HasIdPrefix(std::string_view text) {
+  return text.starts_with(kPlainPrefix) || text.starts_with(kAppendPrefix);
+}
+
 bool IsTensorId(std::string_view text) {
-  return text.size() == kPlainPrefix.size() + 2 * SHA256_DIGEST_LENGTH &&
-         (text.starts_with(kPlainPrefix) || text.starts_with(kAppendPrefix)) &&
+  return text.size() == kPlainPrefix.size() + 2 * SHA256_DIGEST_LENGTH && HasIdPrefix(text) &&
          text.find_first_not_of("0123456789abcdef", kPlainPrefix.size()) == std::string_view::npos;
 }
 

@@ -34,6 +34,9 @@ std::string TensorId(const Tensor& tensor, const CancelToken* cancel_token = nul
 // "append:" and 64 hex digits. `tail` has had all the bytes that follow the base's.
 std::string AppendId(const std::string& base_id, const TensorSpec& spec, const Sha256& tail);
 
+// Whether it is meant as an id, even if it is cut short or mistyped.
+bool HasIdPrefix(std::string_view text);
+
 bool IsTensorId(std::string_view text);
 
 }  // namespace linalgd

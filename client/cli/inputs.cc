@@ -10,6 +10,7 @@
 #include "absl/strings/match.h"
 #include "client/cli/scalar.h"
 #include "core/npy.h"
+#include "core/tensor_id.h"
 
 namespace linalgd::cli {
 namespace {
@@ -87,8 +88,7 @@ void FlattenVector(std::vector<Operand>& operands, size_t i, const OperationInfo
 }  // namespace
 
 std::optional<Handle> ParseHandle(const std::string& argument) {
-  if (argument.starts_with("sha256:") || argument.starts_with("append:"))
-    return Handle::FromId(argument);
+  if (HasIdPrefix(argument)) return Handle::FromId(argument);
   if (argument.starts_with('@')) return Handle::Preloaded(argument.substr(1));
   return std::nullopt;
 }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "core/tensor_id.h"
+
 namespace linalgd {
 namespace {
 
@@ -289,8 +291,7 @@ StoreStats Store::stats() const {
 
 std::string QuotedId(const std::string& id) {
   constexpr size_t kShownBytes = 23;
-  const bool shorten =
-      id.size() > kShownBytes && (id.starts_with("sha256:") || id.starts_with("append:"));
+  const bool shorten = id.size() > kShownBytes && HasIdPrefix(id);
   return Quoted(shorten ? id.substr(0, kShownBytes) + "..." : id);
 }
 
