@@ -146,6 +146,13 @@ std::vector<StridedLoop> RepeatInputs(const Attributes& /*attributes*/, InputSpe
   return {BroadcastLoop(inputs, result)};
 }
 
+OutputSpecs BroadcastOutput(DType dtype, InputSpecs inputs) {
+  LINALGD_RETURN_IF_ERROR(RequireSameDType("b", inputs.back(), "a", inputs[0]));
+  LINALGD_ASSIGN_OR_RETURN(Shape shape,
+                           BroadcastShapes("a", inputs[0].shape, "b", inputs.back().shape));
+  return OneOutput(dtype, std::move(shape));
+}
+
 OutputSpecs OneOutput(DType dtype, Shape shape) {
   return std::vector<TensorSpec>{{dtype, std::move(shape)}};
 }

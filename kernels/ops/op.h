@@ -98,6 +98,9 @@ Job JobOf(const Op& op, const TestCase& test);
 
 OutputSpecs OneOutput(DType dtype, Shape shape);
 
+// For one input, or for an a and a b of one dtype that broadcast together.
+OutputSpecs BroadcastOutput(DType dtype, InputSpecs inputs);
+
 // The loops of an operation whose inputs all broadcast to its output.
 std::vector<StridedLoop> RepeatInputs(const Attributes& attributes, InputSpecs inputs,
                                       const Shape& result);

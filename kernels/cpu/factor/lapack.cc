@@ -69,6 +69,15 @@ std::optional<int64_t> FindNonFiniteRow(const View& matrix, std::optional<bool> 
   });
 }
 
+void SetToIdentity(const View& matrix) {
+  const int64_t m = matrix.spec->shape[0];
+  const int64_t n = matrix.spec->shape[1];
+  WithRealType(matrix.spec->dtype, [&]<typename T>(T) {
+    std::fill_n(matrix.as<T>(), m * n, T{0});
+    for (int64_t i = 0; i < std::min(m, n); ++i) matrix.as<T>()[i * (n + 1)] = 1;
+  });
+}
+
 absl::StatusOr<ColumnMajor> ColumnMajor::Allocate(DType dtype, int64_t rows, int64_t columns) {
   LINALGD_ASSIGN_OR_RETURN(Tensor storage,
                            AllocateTensor({dtype, {columns, std::max<int64_t>(rows, 1)}}));

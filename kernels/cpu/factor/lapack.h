@@ -12,6 +12,9 @@ namespace linalgd::cpu {
 // The first row with a NaN or an infinity. With `lower`, only that triangle counts.
 std::optional<int64_t> FindNonFiniteRow(const View& matrix, std::optional<bool> lower = {});
 
+// It need not be square.
+void SetToIdentity(const View& matrix);
+
 // A matrix of its own, stored by columns as LAPACK wants it.
 class ColumnMajor {
  public:

@@ -93,14 +93,6 @@ void LuFactor(Launch& launch, const Executor& executor) {
   ForEachAlike(launch, executor, [](Problems problems, const Executor&) { Factor(problems); });
 }
 
-void SetToIdentity(const View& matrix) {
-  const int64_t n = matrix.spec->shape[0];
-  WithRealType(matrix.spec->dtype, [&]<typename T>(T) {
-    std::fill_n(matrix.as<T>(), n * n, T{0});
-    for (int64_t i = 0; i < n; ++i) matrix.as<T>()[i * (n + 1)] = 1;
-  });
-}
-
 template <bool kInverts>
 void Solve(Launch& launch, const Executor& executor) {
   WithFactors(launch, executor, [&](Problems problems, const Executor& own) {

@@ -17,14 +17,11 @@ absl::Status RequireFinite(const char* name, const View& matrix, std::optional<b
   return row ? NotFiniteAt(Reason::kNotConverged, name, *row) : absl::OkStatus();
 }
 
-// Zeroes what is below the diagonal, or with `identity` makes the whole the identity.
-void Clear(const View& matrix, bool identity) {
+void ZeroBelowDiagonal(const View& matrix) {
   const int64_t n = matrix.spec->shape[1];
   WithRealType(matrix.spec->dtype, [&]<typename T>(T) {
-    for (int64_t i = 0; n > 0 && i < matrix.spec->shape[0]; ++i) {
-      std::fill_n(matrix.as<T>() + i * n, identity ? n : std::min(i, n), T{0});
-      if (identity) matrix.as<T>()[i * n + i] = 1;
-    }
+    for (int64_t i = 0; n > 0 && i < matrix.spec->shape[0]; ++i)
+      std::fill_n(matrix.as<T>() + i * n, std::min(i, n), T{0});
   });
 }
 
@@ -40,7 +37,7 @@ absl::Status Qr(const Attributes& /*attributes*/, const Problem& problem) {
   LINALGD_ASSIGN_OR_RETURN(const Tensor tau, AllocateTensor({a.spec->dtype, {reflectors}}));
   LINALGD_RETURN_IF_ERROR(Geqrf(copy, n, tau.bytes.data()));
   copy.CopyTo(r);
-  Clear(r, /*identity=*/false);
+  ZeroBelowDiagonal(r);
   if (problem.cores->outputs.size() == 1) return absl::OkStatus();
   LINALGD_RETURN_IF_ERROR(Orgqr(copy, q_columns, reflectors, tau.bytes.data()));
   copy.CopyTo(problem.output(0));
@@ -90,7 +87,7 @@ absl::Status Svd(const Attributes& attributes, const Problem& problem) {
   const View a = problem.input(0);
   const bool vectors = Get<bool>(attributes, "vectors");
   if (a.spec->elements() == 0) {
-    for (size_t i = 0; vectors && i <= 2; i += 2) Clear(problem.output(i), /*identity=*/true);
+    for (size_t i = 0; vectors && i <= 2; i += 2) SetToIdentity(problem.output(i));
     return absl::OkStatus();
   }
   LINALGD_RETURN_IF_ERROR(RequireFinite("a", a));

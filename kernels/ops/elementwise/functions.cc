@@ -48,10 +48,7 @@ constexpr auto kFunctions = std::to_array<Function>({
 });
 
 OutputSpecs ShapeRule(const Attributes& /*attributes*/, InputSpecs inputs) {
-  LINALGD_RETURN_IF_ERROR(RequireSameDType("b", inputs.back(), "a", inputs[0]));
-  LINALGD_ASSIGN_OR_RETURN(Shape shape,
-                           BroadcastShapes("a", inputs[0].shape, "b", inputs.back().shape));
-  return OneOutput(inputs[0].dtype, std::move(shape));
+  return BroadcastOutput(inputs[0].dtype, inputs);
 }
 
 bool IsNear(const FloatFormat& format, uint64_t code, long double exact, int max_ulps) {

@@ -35,10 +35,7 @@ constexpr auto kPredicates = std::to_array<Predicate>({
 });
 
 OutputSpecs ShapeRule(const Attributes& /*attributes*/, InputSpecs inputs) {
-  LINALGD_RETURN_IF_ERROR(RequireSameDType("b", inputs.back(), "a", inputs[0]));
-  LINALGD_ASSIGN_OR_RETURN(Shape shape,
-                           BroadcastShapes("a", inputs[0].shape, "b", inputs.back().shape));
-  return OneOutput(DType::kBool, std::move(shape));
+  return BroadcastOutput(DType::kBool, inputs);
 }
 
 Verdict Judge(const Predicate& row, const FinishedStep& step, Sampler& sampler) {
