@@ -98,26 +98,25 @@ class Engine::Impl {
     task.cancel_token.deadline = job->deadline;
     if (task.cancel_token.deadline <= task.submitted) return Expired();
     if (!job->durable.empty()) LINALGD_RETURN_IF_ERROR(disk ? submit.may_write : NoDataFolder());
-    const QueueShare& share = submit.share != nullptr ? *submit.share : whole_queue;
-    if (disk && job->inputs.size() <= kMaxInputs) {
-      Unplanned waiting{*std::move(job), {}, submit.max_reply_bytes};
-      if (!HoldUpToAbsent(waiting)) {
-        LINALGD_RETURN_IF_ERROR(
-            PlanJob(task, std::move(waiting.job), share, submit.max_reply_bytes, &waiting.held));
-      } else {
-        waiting.share = share;
-        task.unplanned = std::make_unique<Unplanned>(std::move(waiting));
-        LINALGD_ASSIGN_OR_RETURN(const int64_t bytes,
-                                 UnplannedFootprint(task.unplanned->job, options.max_job_bytes));
-        LINALGD_RETURN_IF_ERROR(Reserve(task, bytes, share));
-      }
-    } else {
-      LINALGD_RETURN_IF_ERROR(
-          PlanJob(task, *std::move(job), share, submit.max_reply_bytes, nullptr));
-    }
+    LINALGD_RETURN_IF_ERROR(PlanOrDefer(task, *std::move(job), submit));
     LINALGD_RETURN_IF_ERROR(ExpectChunks(task));
     task.admitted = true;
     return absl::OkStatus();
+  }
+
+  // A job with an input that may be on disk is planned once that has been read.
+  absl::Status PlanOrDefer(Task& task, Job job, const SubmitOptions& submit) {
+    const QueueShare& share = submit.share != nullptr ? *submit.share : whole_queue;
+    if (!disk || job.inputs.size() > kMaxInputs)
+      return PlanJob(task, std::move(job), share, submit.max_reply_bytes, nullptr);
+    Unplanned waiting{std::move(job), {}, submit.max_reply_bytes};
+    if (!HoldUpToAbsent(waiting))
+      return PlanJob(task, std::move(waiting.job), share, submit.max_reply_bytes, &waiting.held);
+    waiting.share = share;
+    task.unplanned = std::make_unique<Unplanned>(std::move(waiting));
+    LINALGD_ASSIGN_OR_RETURN(const int64_t bytes,
+                             UnplannedFootprint(task.unplanned->job, options.max_job_bytes));
+    return Reserve(task, bytes, share);
   }
 
   absl::Status PlanJob(Task& task, Job job, const QueueShare& share,
