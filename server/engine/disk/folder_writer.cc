@@ -187,10 +187,9 @@ absl::Status FolderWriter::Link(const Piece& child) {
 }
 
 // A damaged piece is written again whole, since the damage may be its parent's.
-absl::Status FolderWriter::WritePiece(const Resident& resident, int64_t capacity) {
+absl::Status FolderWriter::WritePiece(const Resident& resident, bool durable, int64_t capacity) {
   const Path path = DataFolder::PieceIn(folder_.tensors(), resident.id);
   const Path retired = DataFolder::PieceIn(folder_.parents(), resident.id);
-  LINALGD_ASSIGN_OR_RETURN(const bool durable, folder_.Has(resident.id));
   LINALGD_ASSIGN_OR_RETURN(const bool present, durable ? true : Exists(retired));
   LINALGD_ASSIGN_OR_RETURN(const Piece piece, PieceFor(resident, /*may_continue=*/!present));
   if (present) {
@@ -225,7 +224,7 @@ absl::Status FolderWriter::Write(const DataFolder& folder, int64_t capacity,
       LINALGD_RETURN_IF_ERROR(writer.CheckWanted());
       LINALGD_ASSIGN_OR_RETURN(const bool durable, folder.Has(resident.id));
       if (!durable) added.insert(added.begin(), resident.id);
-      LINALGD_RETURN_IF_ERROR(writer.WritePiece(resident, capacity));
+      LINALGD_RETURN_IF_ERROR(writer.WritePiece(resident, durable, capacity));
     }
     return absl::OkStatus();
   };

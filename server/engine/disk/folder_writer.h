@@ -47,7 +47,7 @@ class FolderWriter {
   absl::Status Replace(const Path& path, std::string_view header, std::string_view data);
   absl::StatusOr<bool> Matches(const Piece& piece, const Resident& resident) const;
   absl::StatusOr<Piece> PieceFor(const Resident& resident, bool may_continue) const;
-  absl::Status WritePiece(const Resident& resident, int64_t capacity);
+  absl::Status WritePiece(const Resident& resident, bool durable, int64_t capacity);
   absl::Status Link(const Piece& child);
   absl::Status Remove(const std::string& id);
   absl::Status Release(Path folder, std::string id);
