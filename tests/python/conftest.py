@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import linalgd
+from support.replicas import ADDRESS_KINDS, three_replicas
 from support.server import HANG_SECONDS, Server
 
 
@@ -92,3 +93,9 @@ def serve():
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)
+
+
+@pytest.fixture(params=ADDRESS_KINDS)
+def replicas(request):
+    with three_replicas(request.param) as started:
+        yield started

@@ -5,14 +5,13 @@ import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-import pytest
 
 from python.mock_server import ANSWER, MockServer
 from support.certificates import Authority
 from support.checks import metric_sum, wait_for_metrics
 from support.name_server import NameServer
 from support.protos import pb
-from support.replicas import ADDRESS_KINDS, three_replicas
+from support.replicas import three_replicas
 from support.sdk import MIB, bytes_received, jobs_done, port_of, raises
 from support.secured import tls_flags
 from support.server import wait_until
@@ -31,12 +30,6 @@ def ranked(servers, key):
 
 def misses(servers):
     return sum(metric_sum(server, "jobs_total", code="NOT_FOUND") for server in servers)
-
-
-@pytest.fixture(params=ADDRESS_KINDS)
-def replicas(request):
-    with three_replicas(request.param) as started:
-        yield started
 
 
 def test_each_tensor_lives_on_its_own_replica_alone(connect, replicas):

@@ -10,7 +10,7 @@ import linalgd
 from support.checks import wait_for_metrics
 from support.process import frozen
 from support.relay import Relay
-from support.replicas import ADDRESS_KINDS, LATE, late_calls, three_replicas
+from support.replicas import LATE, late_calls
 from support.sdk import raises
 from support.server import wait_until
 
@@ -19,12 +19,6 @@ def reach_all(client, count):
     """Calls until that many replicas have answered."""
     seen = set()
     wait_until(lambda: seen.add(client.info().instance_id) or len(seen) == count, "every replica")
-
-
-@pytest.fixture(params=ADDRESS_KINDS)
-def replicas(request):
-    with three_replicas(request.param) as started:
-        yield started
 
 
 def test_each_thread_has_at_most_one_late_call_and_the_replica_returns(connect, replicas):
