@@ -1,5 +1,6 @@
 import asyncio
 import inspect
+import os
 import threading
 from contextlib import ExitStack
 
@@ -8,7 +9,7 @@ import pytest
 
 import linalgd
 from support.replicas import ADDRESS_KINDS, three_replicas
-from support.server import HANG_SECONDS, Server
+from support.server import BIN_DIR, HANG_SECONDS, Server
 
 
 class Awaited:
@@ -88,6 +89,12 @@ def serve():
     """`serve(*flags)` starts a server for this test alone."""
     with ExitStack() as stack:
         yield lambda *flags: stack.enter_context(Server(*flags))
+
+
+@pytest.fixture
+def installed(monkeypatch):
+    """Puts the server under test where `linalgd.local` looks for one."""
+    monkeypatch.setenv("PATH", str(BIN_DIR), prepend=os.pathsep)
 
 
 @pytest.fixture

@@ -12,6 +12,8 @@ from python.examples import promised_output, python_blocks
 from support.sdk import DOCUMENTED_ADDRESS
 from support.server import ROOT
 
+pytestmark = pytest.mark.usefixtures("installed")
+
 
 @pytest.fixture
 def address(serve, tmp_path, tmp_path_factory):

@@ -14,6 +14,7 @@ from linalgd._errors import Error
 from linalgd._graph import Handle
 from linalgd._info import Attribute, Device, Omission, Operation, Report, ServerInfo
 from linalgd._linalg import Linalg, ResidentFactor
+from linalgd._local import LocalClient, local
 from linalgd._tensor import Tensor
 from linalgd._triangles import pack, unpack
 from linalgd._value import Value
@@ -26,6 +27,7 @@ __all__ = [
     "Handle",
     "Job",
     "Linalg",
+    "LocalClient",
     "Omission",
     "Operation",
     "Report",
@@ -35,6 +37,7 @@ __all__ = [
     "Value",
     "aio",
     "connect",
+    "local",
     "pack",
     "unpack",
 ]
