@@ -11,6 +11,8 @@ GENERATED = [
     "client/cpp/include/linalgd/operations.h",
     "client/python/src/linalgd/_operations/elementwise.py",
 ]
+COPIED = ["VERSION", "proto/linalgd/v1/linalgd.proto"]
+COPIES = [f"client/python/copied/{name}" for name in COPIED]
 
 
 def generate(root, *arguments):
@@ -31,6 +33,11 @@ def test_the_generated_files_are_current():
 def test_a_stale_copy_fails_the_check_until_it_is_written_again(tmp_path):
     for name in ("scripts", "tools", "tests", "build", "pyproject.toml", ".clang-format"):
         (tmp_path / name).symlink_to(ROOT / name)
+    for name in ("VERSION", "proto"):
+        (tmp_path / name).symlink_to(ROOT / name)
+    for name in COPIES:
+        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).write_text("An old copy\n")
     for name in GENERATED:
         (tmp_path / name).parent.mkdir(parents=True)
         (tmp_path / name).write_text((ROOT / name).read_text().replace("Computes a + b", "Stale"))
@@ -38,7 +45,7 @@ def test_a_stale_copy_fails_the_check_until_it_is_written_again(tmp_path):
     assert done.returncode == 1
     assert len(re.findall(r"^-.*Stale", done.stdout, re.MULTILINE)) == len(GENERATED), done.stderr
     assert generate(tmp_path).returncode == 0
-    for name in GENERATED:
+    for name in GENERATED + COPIES:
         assert (tmp_path / name).read_text() == (ROOT / name).read_text()
 
 

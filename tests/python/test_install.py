@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import venv
+import zipfile
 
 import pytest
 
@@ -67,6 +68,29 @@ def test_a_wheel_with_the_oldest_dependencies_declared(repository, tmp_path, ass
 
 def test_a_git_url(repository, assert_installs):
     assert_installs(f"git+{repository.as_uri()}#subdirectory=client/python")
+
+
+def test_a_copy_of_the_folder_gives_a_source_distribution_and_that_a_wheel(
+    repository, server, tmp_path
+):
+    copy = tmp_path / "outside/the/repository"
+    # What a fresh clone has: no link is followed, and no descriptor is left from another build.
+    shutil.copytree(
+        repository / "client/python", copy, symlinks=True, ignore=shutil.ignore_patterns("*.binpb")
+    )
+    run(sys.executable, "-m", "hatchling", "build", "--target", "sdist", "-d", tmp_path, cwd=copy)
+    shutil.rmtree(copy)
+    name = f"linalgd-{(ROOT / 'VERSION').read_text().strip()}"
+    offline = ("--no-deps", "--no-index", "--no-build-isolation", "--no-cache-dir")
+    run(sys.executable, "-m", "pip", "wheel", *offline, f"{name}.tar.gz", cwd=tmp_path)
+    with zipfile.ZipFile(tmp_path / f"{name}-py3-none-any.whl") as wheel:
+        wheel.extractall(tmp_path / "site")
+
+    example = python_blocks(ROOT / "README.md", server.address)[0]
+    source = f"import sys; sys.path.insert(0, sys.argv[1])\n{example}print(linalgd.__file__)"
+    *output, imported = run_python(source, tmp_path / "site").splitlines()
+    assert output == promised_output(example)
+    assert imported == str(tmp_path / "site/linalgd/__init__.py")
 
 
 @pytest.mark.full

@@ -7,6 +7,9 @@ from generate import catalog, cpp_sdk, manual, python_sdk
 MANUAL = Path("docs/operations.md")
 CPP_SDK = Path("client/cpp/include/linalgd/operations.h")
 PYTHON_SDK = Path("client/python/src/linalgd/_operations/elementwise.py")
+# The Python package has copies of these, so that its folder builds outside the repository.
+COPIED = (Path("VERSION"), Path("proto/linalgd/v1/linalgd.proto"))
+COPIES = Path("client/python/copied")
 
 
 def main(check: bool) -> int:
@@ -16,6 +19,7 @@ def main(check: bool) -> int:
             CPP_SDK: cpp_sdk.fill(CPP_SDK.read_text("utf-8"), operations),
             PYTHON_SDK: python_sdk.module(operations, address),
         }
+    texts |= {COPIES / path: path.read_text("utf-8") for path in COPIED}
     stale = {path: text for path, text in texts.items() if path.read_text("utf-8") != text}
     for path, text in stale.items():
         if check:
