@@ -41,8 +41,9 @@ def named(result):
 
 def test_every_line_of_the_list_is_one_package_in_a_known_group():
     text = (ROOT / "scripts/packages.txt").read_text()
-    packages = listed("build", "demo", "test", "full", "unpack")
-    assert len(set(packages)) == len(re.findall(r"^[^#\n]", text, re.MULTILINE))
+    groups = ("build", "demo", "test", "package", "full", "unpack")
+    entries = {(group, package) for group in groups for package in listed(group)}
+    assert len(entries) == len(re.findall(r"^[^#\n]", text, re.MULTILINE))
     assert text.endswith("\n")  # The shell's `read` would drop an unfinished line.
 
 
@@ -142,7 +143,7 @@ def test_an_installer_that_fails_fails_the_set_up(checkout, program):
     assert checkout.run("scripts/setup").returncode == 100
 
 
-@pytest.mark.parametrize("script", ["setup", "quickstart", "lint", "test"])
+@pytest.mark.parametrize("script", ["setup", "quickstart", "lint", "test", "package"])
 def test_usage(checkout, script):
     asked = checkout.run(f"scripts/{script}", "--help")
     assert asked.returncode == 0

@@ -97,7 +97,7 @@ def test_full_adds_sweeps_tools_and_the_other_builds(checkout):
     assert "ctest --preset clang" in checkout.calls("ctest")
     calls = checkout.calls("setup", "pytest", "grpcurl", "test-arm", "test-conda")
     assert [call for call in calls if "--numprocesses" not in call] == [
-        "setup build demo test full",
+        "setup build demo test package full",
         "pytest -m full",
         "grpcurl",
         "test-arm",
