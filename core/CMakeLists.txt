@@ -7,5 +7,5 @@ linalgd_precompile(linalgd_core base)
 
 # The SDK's header uses these. They name no Abseil type and include each other as siblings, so
 # they work wherever they are installed.
-install(FILES bytes.h dtype.h error.h job.h server_info.h tensor.h
+install(FILES activity.h bytes.h dtype.h error.h job.h server_info.h tensor.h
   DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/linalgd/core)

@@ -83,6 +83,7 @@ struct Error : std::exception {
   std::vector<std::string> missing;  // The ids and names that could not be had.
   Cause cause = Cause::kUnknown;     // For kUnreachable.
   std::optional<int64_t> matrix;     // In a stack, the flat position of the first bad one.
+  std::string job_id;                // If a job failed on a server, its id in that server's log.
 };
 
 }  // namespace linalgd

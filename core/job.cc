@@ -23,6 +23,10 @@ std::string ToString(const AttributeValue& value) {
   return ToString(std::get<Shape>(value));
 }
 
+const char* Name(Priority priority) {
+  return priority == Priority::kHigh ? "high" : priority == Priority::kLow ? "low" : "normal";
+}
+
 Clock::time_point DeadlineAfter(Seconds timeout) {
   constexpr std::chrono::years kAsGoodAsForever{10};
   if (!(timeout < kAsGoodAsForever)) return Clock::time_point::max();

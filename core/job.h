@@ -53,6 +53,10 @@ struct Step {
 
 enum class Encoding : uint8_t { kRaw, kList };
 
+// It orders one tenant's jobs. The numbers are those of the wire's Priority.
+enum class Priority : uint8_t { kNormal, kHigh, kLow };
+const char* Name(Priority priority);  // "normal"
+
 struct Job {
   std::vector<Input> inputs;
   std::vector<Step> steps;
@@ -61,6 +65,8 @@ struct Job {
   Encoding encoding = Encoding::kRaw;
   Clock::time_point deadline = Clock::time_point::max();
   std::vector<std::string> durable;  // Those of `keeps` to write to disk.
+  Priority priority = Priority::kNormal;
+  std::string traceparent;  // A W3C trace context, or empty.
 };
 
 // Saturates, so that a huge or infinite timeout means no deadline.
@@ -71,6 +77,7 @@ struct ResidentInfo {
   TensorSpec spec;
   std::vector<std::string> preloaded_names;
   bool durable = false;
+  std::string tenant;  // In a listing, its owner. Empty for the default tenant.
 };
 
 struct ResidentPage {
@@ -78,7 +85,7 @@ struct ResidentPage {
   std::string next_page_token;  // Empty on the last page.
 };
 
-// The transfer and kernel times are those of the job's whole batch.
+// All but the time in the queue are those of the job's whole batch.
 struct Report {
   std::string device;
   bool fallback = false;
@@ -86,6 +93,9 @@ struct Report {
   Seconds queue{};
   Seconds transfer{};
   Seconds kernel{};
+  std::string job_id;
+  std::vector<Seconds> steps;  // Each one's part of `kernel`.
+  Seconds paused{};            // After its launch, while it gave way to other jobs.
 };
 
 struct Result {

@@ -13,6 +13,7 @@ constexpr const char* kReasonKey = "linalgd/reason";
 constexpr const char* kStepKey = "linalgd/step";
 constexpr const char* kIndexKey = "linalgd/index";
 constexpr const char* kMatrixKey = "linalgd/matrix";
+constexpr const char* kJobKey = "linalgd/job";
 constexpr const char* kMissingKey = "linalgd/missing/";
 
 std::optional<std::string> Payload(const absl::Status& status, const std::string& key) {
@@ -40,6 +41,7 @@ absl::Status ToStatus(const Error& error) {
   if (error.step) set(kStepKey, absl::StrCat(*error.step));
   if (error.index) set(kIndexKey, absl::StrCat(*error.index));
   if (error.matrix) set(kMatrixKey, absl::StrCat(*error.matrix));
+  if (!error.job_id.empty()) set(kJobKey, error.job_id);
   for (size_t i = 0; i < error.missing.size(); ++i)
     set(absl::StrCat(kMissingKey, i), error.missing[i]);
   return status;
@@ -51,6 +53,7 @@ Error ToError(const absl::Status& status) {
   error.step = IntegerPayload<int>(status, kStepKey);
   error.index = IntegerPayload<int64_t>(status, kIndexKey);
   error.matrix = IntegerPayload<int64_t>(status, kMatrixKey);
+  error.job_id = Payload(status, kJobKey).value_or("");
   while (auto name = Payload(status, absl::StrCat(kMissingKey, error.missing.size()))) {
     error.missing.push_back(*std::move(name));
   }

@@ -31,7 +31,7 @@ constexpr int64_t DivideUp(int64_t total, int64_t part) { return (total + part -
 struct View {
   std::byte* data = nullptr;
   const TensorSpec* spec = nullptr;
-  const std::string* resident_id = nullptr;  // Set for a resident input.
+  const std::string* resident_id = nullptr;  // Set for a resident input: its CopyKey::id.
 
   template <typename T>
   T* as() const {
@@ -80,6 +80,21 @@ class Workspace {
   ~Workspace() = default;
 };
 
+// A batch's hold on its device, which long work offers up between its parts. Only the stream's own
+// thread may use it.
+class Turn {
+ public:
+  // Whether other work should have the device now. It is cheap enough to ask every few
+  // microseconds.
+  virtual bool MustPause() = 0;
+  // It must follow when MustPause says so, once nothing is under way on the stream. It waits until
+  // the batch may go on, and returns how long that took.
+  virtual Clock::duration Pause() = 0;
+
+ protected:
+  ~Turn() = default;
+};
+
 // One operation over a batch of jobs that have passed its shape rule. The items agree in dtypes and
 // in the operation's batch extent. No item's result may depend on the others.
 struct Launch {
@@ -88,6 +103,8 @@ struct Launch {
   std::vector<LaunchItem> items;
   size_t target = 0;  // In DeviceTraits::targets.
   Workspace* workspace = nullptr;
+  Turn* turn = nullptr;  // Null if it never has to pause.
+  Seconds time{};        // Its part of StreamTimes::kernel, set by the time Synchronize returns.
 };
 
 struct StreamTimes {
@@ -117,6 +134,8 @@ struct DeviceTraits {
   int64_t memory_bytes = 0;  // Of its own; 0 if it uses the host's.
   // More would only hold batches that cannot start, out of reach of deadlines and cancels.
   int max_streams = 64;
+  // Beyond those, for batches that are paused, or that start beside long ones.
+  int spare_streams = 0;
   // The builds of its kernels that it can run, best first, such as the CPU's SIMD targets. Each has
   // every kernel, so one can stand in for another that is found faulty.
   std::vector<std::string> targets = {""};

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <string>
 
+#include "core/activity.h"
 #include "core/byte_cursor.h"
 #include "core/job.h"
 #include "core/server_info.h"
@@ -17,6 +18,7 @@ namespace linalgd::wire {
 inline constexpr int64_t kChunkBytes = 1 << 20;
 inline constexpr int64_t kLeastMessageLimit = 1 << 16;
 inline constexpr const char* kMessageLimitHeader = "linalgd-max-message-bytes";
+inline constexpr const char* kTracesHeader = "linalgd-traces";
 
 // --- Tensors and attributes (tensor_codec.cc)
 
@@ -73,5 +75,8 @@ void EncodeServerInfo(const ServerInfo& info, v1::ServerInfo* message);
 
 ResidentPage DecodeResidentPage(const v1::ListTensorsResponse& message);
 void EncodeResidentPage(const ResidentPage& page, v1::ListTensorsResponse* message);
+
+Activity DecodeActivity(const v1::ListJobsResponse& message);
+void EncodeActivity(const Activity& activity, v1::ListJobsResponse* message);
 
 }  // namespace linalgd::wire

@@ -40,6 +40,7 @@ Error DecodeError(const v1::Error& message) {
   if (message.has_step()) error.step = message.step();
   if (message.has_index()) error.index = message.index();
   if (message.has_matrix()) error.matrix = message.matrix();
+  error.job_id = message.job_id();
   error.missing.assign(message.missing().begin(), message.missing().end());
   return error;
 }
@@ -51,6 +52,7 @@ void EncodeError(const Error& error, v1::Error* message) {
   if (error.step) message->set_step(*error.step);
   if (error.index) message->set_index(*error.index);
   if (error.matrix) message->set_matrix(*error.matrix);
+  message->set_job_id(error.job_id);
   for (const std::string& name : error.missing) {
     if (message->missing_size() == kMaxMissing) break;
     message->add_missing(

@@ -119,4 +119,51 @@ void EncodeResidentPage(const ResidentPage& page, v1::ListTensorsResponse* messa
   message->set_next_page_token(page.next_page_token);
 }
 
+Activity DecodeActivity(const v1::ListJobsResponse& message) {
+  Activity activity;
+  for (const v1::JobInfo& job : message.jobs()) {
+    activity.jobs.push_back(
+        {job.id(), job.tenant(), job.state(), static_cast<Priority>(job.priority()), job.peer(),
+         job.trace_id(), job.steps(), Seconds(job.age_seconds()), Seconds(job.device_seconds())});
+  }
+  for (const v1::TenantInfo& tenant : message.tenants()) {
+    activity.tenants.push_back(
+        {tenant.name(), tenant.weight(), Seconds(tenant.device_seconds()), tenant.jobs_answered(),
+         tenant.jobs_admitted(), tenant.store_bytes(),
+         tenant.has_store_limit() ? std::optional(tenant.store_limit()) : std::nullopt,
+         tenant.disk_bytes(),
+         tenant.has_disk_limit() ? std::optional(tenant.disk_limit()) : std::nullopt,
+         tenant.jobs_turned_away()});
+  }
+  return activity;
+}
+
+void EncodeActivity(const Activity& activity, v1::ListJobsResponse* message) {
+  for (const JobInfo& job : activity.jobs) {
+    v1::JobInfo* encoded = message->add_jobs();
+    encoded->set_id(job.id);
+    encoded->set_tenant(job.tenant);
+    encoded->set_state(job.state);
+    encoded->set_priority(static_cast<v1::Priority>(job.priority));
+    encoded->set_peer(job.peer);
+    encoded->set_trace_id(job.trace_id);
+    encoded->set_steps(job.steps);
+    encoded->set_age_seconds(job.age.count());
+    encoded->set_device_seconds(job.device_time.count());
+  }
+  for (const TenantInfo& tenant : activity.tenants) {
+    v1::TenantInfo* encoded = message->add_tenants();
+    encoded->set_name(tenant.name);
+    encoded->set_weight(tenant.weight);
+    encoded->set_device_seconds(tenant.device_time.count());
+    encoded->set_jobs_answered(tenant.jobs_answered);
+    encoded->set_jobs_admitted(tenant.jobs_admitted);
+    encoded->set_store_bytes(tenant.store_bytes);
+    if (tenant.store_limit) encoded->set_store_limit(*tenant.store_limit);
+    encoded->set_disk_bytes(tenant.disk_bytes);
+    if (tenant.disk_limit) encoded->set_disk_limit(*tenant.disk_limit);
+    encoded->set_jobs_turned_away(tenant.jobs_turned_away);
+  }
+}
+
 }  // namespace linalgd::wire

@@ -55,6 +55,9 @@ void EncodeReport(const Report& report, v1::Report* message) {
   message->set_queue_seconds(report.queue.count());
   message->set_transfer_seconds(report.transfer.count());
   message->set_kernel_seconds(report.kernel.count());
+  message->set_job_id(report.job_id);
+  for (const Seconds step : report.steps) message->add_step_seconds(step.count());
+  message->set_paused_seconds(report.paused.count());
 }
 
 }  // namespace
@@ -63,7 +66,9 @@ absl::StatusOr<Job> DecodeJob(v1::Job* message) {
   Job job{.returns = DecodeNames(message->returns()),
           .keeps = DecodeNames(message->keeps()),
           .encoding = DecodeEncoding(message->encoding()),
-          .durable = DecodeNames(message->durable())};
+          .durable = DecodeNames(message->durable()),
+          .priority = static_cast<Priority>(message->priority()),
+          .traceparent = message->traceparent()};
   const double timeout = message->timeout_seconds();
   if (!(timeout >= 0)) {
     return Fail(Reason::kBadRequest, "timeout_seconds is ", timeout, "; expected 0 (none) or more");
@@ -90,7 +95,9 @@ absl::StatusOr<Job> DecodeJob(v1::SolveTriangularRequest* message) {
                            {"trans", message->trans()},
                            {"unit_diagonal", message->unit_diagonal()}};
   if (message->has_check_singular()) attributes["check_singular"] = message->check_singular();
-  Job job{.returns = {"x"}, .encoding = DecodeEncoding(message->encoding())};
+  Job job{.returns = {"x"},
+          .encoding = DecodeEncoding(message->encoding()),
+          .priority = static_cast<Priority>(message->priority())};
   job.steps.push_back({"solve_triangular", {"a", "b"}, job.returns, std::move(attributes)});
   LINALGD_RETURN_IF_ERROR(AddInput("a", message->mutable_a(), job));
   LINALGD_RETURN_IF_ERROR(AddInput("b", message->mutable_b(), job));
@@ -104,7 +111,9 @@ absl::StatusOr<Job> DecodeJob(v1::ArgMinRequest* message) {
     LINALGD_ASSIGN_OR_RETURN(const DType index_dtype, DecodeDType(message->index_dtype()));
     attributes["index_dtype"] = Name(index_dtype);
   }
-  Job job{.returns = {"indices"}, .encoding = DecodeEncoding(message->encoding())};
+  Job job{.returns = {"indices"},
+          .encoding = DecodeEncoding(message->encoding()),
+          .priority = static_cast<Priority>(message->priority())};
   if (message->values()) job.returns.emplace_back("values");
   job.steps.push_back({"argmin", {"x"}, job.returns, std::move(attributes)});
   LINALGD_RETURN_IF_ERROR(AddInput("x", message->mutable_x(), job));
@@ -137,6 +146,8 @@ void EncodeJob(const Job& job, ByteCursor* chunks, v1::Job* message) {
   EncodeNames(job.keeps, message->mutable_keeps());
   EncodeNames(job.durable, message->mutable_durable());
   if (job.encoding == Encoding::kList) message->set_encoding(v1::ENCODING_LIST);
+  message->set_priority(static_cast<v1::Priority>(job.priority));
+  if (!job.traceparent.empty()) message->set_traceparent(job.traceparent);
   if (job.deadline != Clock::time_point::max()) {
     // Never 0, which would mean no limit.
     message->set_timeout_seconds(std::max(Seconds(job.deadline - Clock::now()).count(), 1e-9));
@@ -145,9 +156,16 @@ void EncodeJob(const Job& job, ByteCursor* chunks, v1::Job* message) {
 
 absl::StatusOr<Result> DecodeResult(v1::Result* message, ByteCursor& chunks) {
   const v1::Report& report = message->report();
-  Result result{.report = {report.device(), report.fallback(), report.batch_size(),
-                           Seconds(report.queue_seconds()), Seconds(report.transfer_seconds()),
-                           Seconds(report.kernel_seconds())}};
+  Result result{.report = {report.device(),
+                           report.fallback(),
+                           report.batch_size(),
+                           Seconds(report.queue_seconds()),
+                           Seconds(report.transfer_seconds()),
+                           Seconds(report.kernel_seconds()),
+                           report.job_id(),
+                           {},
+                           Seconds(report.paused_seconds())}};
+  for (const double step : report.step_seconds()) result.report.steps.emplace_back(step);
   for (v1::Tensor& encoded : *message->mutable_tensors()) {
     LINALGD_ASSIGN_OR_RETURN(InputSource source, DecodeTensor(&encoded));
     if (const auto* spec = std::get_if<TensorSpec>(&source)) {

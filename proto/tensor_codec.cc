@@ -97,7 +97,8 @@ absl::StatusOr<ResidentInfo> DecodeResident(const v1::ResidentTensor& message) {
   return ResidentInfo{message.id(),
                       std::move(spec),
                       {message.preloaded_names().begin(), message.preloaded_names().end()},
-                      message.durable()};
+                      message.durable(),
+                      message.tenant()};
 }
 
 void EncodeResident(const ResidentInfo& resident, v1::ResidentTensor* message) {
@@ -105,6 +106,7 @@ void EncodeResident(const ResidentInfo& resident, v1::ResidentTensor* message) {
   EncodeSpec(resident.spec, message);
   for (const std::string& name : resident.preloaded_names) message->add_preloaded_names(name);
   message->set_durable(resident.durable);
+  if (!resident.tenant.empty()) message->set_tenant(resident.tenant);
 }
 
 absl::StatusOr<AttributeValue> DecodeAttribute(const v1::AttributeValue& message) {

@@ -10,7 +10,8 @@ endif()
 pkg_check_modules(tcmalloc REQUIRED IMPORTED_TARGET libtcmalloc_minimal)
 
 add_library(linalgd_monitoring STATIC
-  monitoring/http_server.cc monitoring/log.cc monitoring/metrics.cc monitoring/process_stats.cc)
+  monitoring/http_server.cc monitoring/job_log.cc monitoring/log.cc monitoring/metrics.cc
+  monitoring/process_stats.cc)
 target_link_libraries(linalgd_monitoring PUBLIC linalgd_engine
   PRIVATE httplib::httplib nlohmann_json::nlohmann_json prometheus-cpp::core spdlog::spdlog)
 target_compile_definitions(linalgd_monitoring PUBLIC LINALGD_VERSION="${PROJECT_VERSION}")
@@ -27,9 +28,10 @@ target_link_libraries(linalgd_rpc PUBLIC linalgd_codec gRPC::grpc++
 linalgd_precompile(linalgd_rpc grpc gRPC::grpc++)
 
 add_library(linalgd_api STATIC
-  api/job_stream.cc api/job_streams.cc api/outbox.cc api/service.cc api/tokens.cc)
+  api/job_stream.cc api/job_streams.cc api/outbox.cc api/parse_size.cc api/service.cc
+  api/token_file.cc api/tokens.cc)
 target_link_libraries(linalgd_api PUBLIC linalgd_engine linalgd_rpc
-  PRIVATE linalgd_monitoring OpenSSL::Crypto)
+  PRIVATE linalgd_monitoring CLI11::CLI11 OpenSSL::Crypto)
 linalgd_precompile(linalgd_api grpc gRPC::grpc++)
 
 # All of the server, so that the tests can link it again with a faulty kernel.
@@ -51,9 +53,9 @@ endif()
 if(gRPC_VERSION VERSION_LESS 1.54)
   target_compile_definitions(linalgd_app PRIVATE LINALGD_LIBRARIES_HAVE_LOG_HOOKS)
 endif()
-# It is all templates and runs once, so it is optimised little. Not -O0: the linker may pick its copies
+# They are all templates and seldom run, so they are optimised little. Not -O0: the linker may pick its copies
 # of the standard library for the whole server.
-set_source_files_properties(app/config.cc PROPERTIES COMPILE_OPTIONS -Og)
+set_source_files_properties(api/parse_size.cc app/config.cc PROPERTIES COMPILE_OPTIONS -Og)
 
 add_executable(linalgd)
 target_link_libraries(linalgd PRIVATE linalgd_app)

@@ -4,7 +4,8 @@ target_link_libraries(linalgd_text PUBLIC linalgd_core PRIVATE absl::str_format)
 linalgd_precompile(linalgd_text base)
 
 add_executable(linalgctl
-  bench.cc commands.cc inputs.cc json_output.cc main.cc scalar.cc step_arguments.cc workload.cc)
+  activity_output.cc bench.cc commands.cc inputs.cc json_output.cc main.cc scalar.cc
+  step_arguments.cc workload.cc)
 target_link_libraries(linalgctl PRIVATE linalgd_sdk linalgd_text absl::str_format
   absl::synchronization CLI11::CLI11 nlohmann_json::nlohmann_json)
 linalgd_precompile(linalgctl base)

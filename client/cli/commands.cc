@@ -4,10 +4,12 @@
 
 #include <algorithm>
 #include <iostream>
+#include <thread>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/strip.h"
+#include "client/cli/activity_output.h"
 #include "client/cli/json_output.h"
 #include "client/cli/step_arguments.h"
 #include "client/cli/text_output.h"
@@ -176,7 +178,46 @@ int ListCommand(const Arguments& arguments) {
 int RemoveCommand(const Arguments& arguments) {
   Client client = Connect(arguments);
   for (const std::string& id : arguments.operands)
-    client.Delete(RequireHandle(id), {.durable = arguments.durable});
+    client.Delete(RequireHandle(id), {.durable = arguments.durable, .tenant = arguments.tenant});
+  return 0;
+}
+
+int JobsCommand(const Arguments& arguments) {
+  return Print(Connect(arguments).Jobs().jobs, arguments);
+}
+
+int CancelCommand(const Arguments& arguments) {
+  Client client = Connect(arguments);
+  int status = 0;
+  for (const std::string& id : arguments.operands) {
+    if (client.Cancel(absl::AsciiStrToLower(id))) continue;
+    std::cerr << "linalgctl: no unfinished job that this token may cancel has the id " << Quoted(id)
+              << "; `linalgctl jobs` lists them\n";
+    status = 1;
+  }
+  return status;
+}
+
+int TopCommand(const Arguments& arguments) {
+  constexpr size_t kShownJobs = 15;
+  const bool live = isatty(STDOUT_FILENO) == 1 && !arguments.json;
+  const int screens = arguments.screens > 0 || live ? arguments.screens : 1;
+  Client client = Connect(arguments);
+  Activity before = client.Jobs();
+  Clock::time_point then = Clock::now();
+  for (int shown = 0; (screens == 0 || shown < screens) && std::cout.flush(); ++shown) {
+    std::this_thread::sleep_for(arguments.interval);
+    Activity activity = client.Jobs();
+    const Clock::time_point now = Clock::now();
+    if (arguments.json) {
+      std::cout << ToJson(activity);
+    } else {
+      std::cout << (live ? "\033[H\033[2J" : shown > 0 ? "\n" : "");
+      WriteTop(activity, before, now - then, kShownJobs, std::cout);
+    }
+    before = std::move(activity);
+    then = now;
+  }
   return 0;
 }
 

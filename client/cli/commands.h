@@ -21,6 +21,9 @@ struct Arguments {
   std::vector<std::string> output_files;
 
   bool durable = false;
+  std::string tenant;
+  Seconds interval{1};
+  int screens = 0;  // Of `top`; 0 is until it is interrupted, or on anything but a terminal 1.
   bool lower = false;
   SolveOptions solve;
   ArgOptions arg;
@@ -35,6 +38,9 @@ int AppendCommand(const Arguments& arguments);
 int GetCommand(const Arguments& arguments);
 int ListCommand(const Arguments& arguments);
 int RemoveCommand(const Arguments& arguments);
+int JobsCommand(const Arguments& arguments);
+int CancelCommand(const Arguments& arguments);
+int TopCommand(const Arguments& arguments);
 int InfoCommand(const Arguments& arguments);
 int HealthCommand(const Arguments& arguments);
 int BenchCommand(const Arguments& arguments);

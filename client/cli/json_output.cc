@@ -24,7 +24,38 @@ Json Describe(const ResidentInfo& tensor) {
                {"bytes", tensor.spec.bytes()},
                {"preloaded_names", tensor.preloaded_names},
                {"durable", tensor.durable}});
+  if (!tensor.tenant.empty()) json["tenant"] = tensor.tenant;
   return json;
+}
+
+Json Describe(const std::vector<JobInfo>& jobs) {
+  Json list = Json::array();
+  for (const JobInfo& job : jobs) {
+    list.push_back({{"id", job.id},
+                    {"tenant", job.tenant},
+                    {"state", job.state},
+                    {"priority", Name(job.priority)},
+                    {"peer", job.peer},
+                    {"trace_id", job.trace_id},
+                    {"steps", job.steps},
+                    {"age_seconds", job.age.count()},
+                    {"device_seconds", job.device_time.count()}});
+  }
+  return list;
+}
+
+Json Describe(const TenantInfo& tenant) {
+  const auto limit = [](std::optional<int64_t> bytes) { return bytes ? Json(*bytes) : Json(); };
+  return {{"name", tenant.name},
+          {"weight", tenant.weight},
+          {"device_seconds", tenant.device_time.count()},
+          {"jobs_answered", tenant.jobs_answered},
+          {"jobs_admitted", tenant.jobs_admitted},
+          {"jobs_turned_away", tenant.jobs_turned_away},
+          {"store_bytes", tenant.store_bytes},
+          {"store_limit", limit(tenant.store_limit)},
+          {"disk_bytes", tenant.disk_bytes},
+          {"disk_limit", limit(tenant.disk_limit)}};
 }
 
 // JSON has no NaN or infinity, so they are spelled as in Protobuf's JSON.
@@ -69,6 +100,8 @@ std::string ToJson(const Result& result, const std::vector<std::string>& names, 
       values.push_back(Describe(GetNumber(tensor, at)));
   }
   const Report& report = result.report;
+  Json steps = Json::array();
+  for (const Seconds step : report.steps) steps.push_back(step.count());
   return Dump({{"outputs", std::move(outputs)},
                {"report",
                 {{"device", report.device},
@@ -76,7 +109,10 @@ std::string ToJson(const Result& result, const std::vector<std::string>& names, 
                  {"batch_size", report.batch_size},
                  {"queue_seconds", report.queue.count()},
                  {"transfer_seconds", report.transfer.count()},
-                 {"kernel_seconds", report.kernel.count()}}}});
+                 {"kernel_seconds", report.kernel.count()},
+                 {"paused_seconds", report.paused.count()},
+                 {"step_seconds", steps},
+                 {"job_id", report.job_id}}}});
 }
 
 std::string ToJson(const ResidentInfo& tensor) { return Dump(Describe(tensor)); }
@@ -103,6 +139,14 @@ std::string ToJson(const ServerInfo& info) {
                {"devices", devices},
                {"limits", info.limits},
                {"operations", operations}});
+}
+
+std::string ToJson(const std::vector<JobInfo>& jobs) { return Dump(Describe(jobs)); }
+
+std::string ToJson(const Activity& activity) {
+  Json tenants = Json::array();
+  for (const TenantInfo& tenant : activity.tenants) tenants.push_back(Describe(tenant));
+  return Dump({{"tenants", tenants}, {"jobs", Describe(activity.jobs)}});
 }
 
 std::string ToJson(const BenchFigures& figures) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "client/cli/bench.h"
+#include "core/activity.h"
 #include "core/server_info.h"
 
 namespace linalgd::cli {
@@ -14,6 +15,8 @@ std::string ToJson(const Result& result, const std::vector<std::string>& names, 
 std::string ToJson(const ResidentInfo& tensor);
 std::string ToJson(const std::vector<ResidentInfo>& tensors);
 std::string ToJson(const ServerInfo& info);
+std::string ToJson(const std::vector<JobInfo>& jobs);
+std::string ToJson(const Activity& activity);
 std::string ToJson(const BenchFigures& figures);
 
 }  // namespace linalgd::cli

@@ -44,10 +44,15 @@ class CommandLine {
         ->capture_default_str();
     AddParsed(app_, "--timeout", arguments_.client.timeout, "a time such as 60s (the default)",
               ParseDuration);
+    AddParsed(
+        app_, "--priority", arguments_.client.priority, "high, normal (the default) or low",
+        OneOf<Priority>(
+            {{"high", Priority::kHigh}, {"normal", Priority::kNormal}, {"low", Priority::kLow}}));
     app_.add_flag("--json", arguments_.json, "Print JSON, for scripts");
     AddSecurity();
     AddJobCommands();
     AddStoreCommands();
+    AddActivityCommands();
     Add("info", "Show the server's devices, limits and operations", "info --json", InfoCommand);
     Add("health", "Check that the server is serving", "health --server 127.0.0.1:50051",
         HealthCommand);
@@ -82,7 +87,8 @@ class CommandLine {
   }
 
   template <typename T>
-  static auto OneOf(std::map<std::string, T> choices) {
+  static std::function<std::optional<T>(const std::string&)> OneOf(
+      std::map<std::string, T> choices) {
     return [choices = std::move(choices)](const std::string& text) {
       const auto found = choices.find(text);
       return found != choices.end() ? std::optional(found->second) : std::nullopt;
@@ -94,9 +100,9 @@ class CommandLine {
     const std::string line = "  linalgctl " + example + "\n";
     examples_ += line;
     return *app_.add_subcommand(name, summary)
-                ->footer(
-                    "Example:\n" + line +
-                    "\nIt also takes --server, --timeout, --json, and the TLS and token options.")
+                ->footer("Example:\n" + line +
+                         "\nIt also takes --server, --timeout, --priority, --json, and the TLS and "
+                         "token options.")
                 ->callback([this, command] { command_ = command; });
   }
 
@@ -194,9 +200,27 @@ class CommandLine {
     AddOutputs(get);
     with_durable(Add("ls", "List the resident tensors: id, type and bytes", "ls", ListCommand),
                  "List the server's data folder instead");
-    AddOperands(with_durable(Add("rm", "Delete resident tensors", "rm sha256:ID", RemoveCommand),
-                             "Also remove them from the server's data folder"),
-                "ID", -1, "Their ids");
+    CLI::App& remove =
+        with_durable(Add("rm", "Delete resident tensors", "rm sha256:ID", RemoveCommand),
+                     "Also remove them from the server's data folder");
+    AddOperands(remove, "ID", -1, "Their ids");
+    remove.add_option("--tenant", arguments_.tenant, "For an admin with no name: whose they are");
+  }
+
+  void AddActivityCommands() {
+    Add("jobs", "List the unfinished jobs, those that have run longest first", "jobs", JobsCommand);
+    AddOperands(Add("cancel", "Cancel unfinished jobs", "cancel 5f3a9c01d2e4", CancelCommand), "ID",
+                -1, "Their ids, as jobs shows them");
+    CLI::App& top =
+        Add("top", "Watch what each tenant uses, and the longest jobs", "top", TopCommand);
+    AddParsed(top, "--interval", arguments_.interval, "a positive time such as 1s (the default)",
+              [](const std::string& text) {
+                const auto time = ParseDuration(text);
+                return time > Clock::duration::zero() ? time : std::nullopt;
+              });
+    top.add_option("--count", arguments_.screens,
+                   "Screens to show (default: no end on a terminal, and otherwise 1)")
+        ->check(CLI::PositiveNumber);
   }
 
   void AddBench() {
@@ -236,6 +260,8 @@ class CommandLine {
 
 void Explain(const Error& error) {
   std::cerr << "linalgctl: " << Name(error.reason) << ": " << error.message << "\n";
+  if (!error.job_id.empty())
+    std::cerr << "The server's log has it as job " << error.job_id << ".\n";
   if (error.reason == Reason::kBadToken)
     std::cerr << "Give one with LINALGD_TOKEN or --token-file.\n";
   if (error.reason == Reason::kUnreachable && error.cause == Cause::kUnknown) {

@@ -98,6 +98,7 @@ void WriteText(const std::vector<ResidentInfo>& tensors, std::ostream& out) {
     out << tensor.id << " " << ToString(tensor.spec) << " " << tensor.spec.bytes();
     for (const std::string& name : tensor.preloaded_names) out << " @" << name;
     if (tensor.durable) out << " durable";
+    if (!tensor.tenant.empty()) out << " tenant=" << tensor.tenant;
     out << "\n";
   }
 }

@@ -94,7 +94,10 @@ Client& Client::operator=(Client&&) noexcept = default;
 
 void Client::RunThen(const JobBuilder& job, std::function<void(Outcome)> done,
                      const CallOptions& call) {
-  impl_->repairer.Run(sdk::Access::RequestOf(job), impl_->Deadline(call), std::move(done));
+  sdk::Request request = sdk::Access::RequestOf(job);
+  request.priority = call.priority.value_or(impl_->options.priority);
+  request.traceparent = call.traceparent;
+  impl_->repairer.Run(std::move(request), impl_->Deadline(call), std::move(done));
 }
 
 std::future<Result> Client::RunAsync(const JobBuilder& job, const CallOptions& call) {
@@ -193,10 +196,19 @@ void Client::Delete(const Handle& handle, const CallOptions& call) {
   if (!facts.preloaded.empty()) {
     throw Error(Reason::kBadRequest, Quoted(facts.preloaded) + " is preloaded, so it is read-only");
   }
-  if (impl_->replicas.Delete(facts.id, call.durable, impl_->Deadline(call)) || facts.source) return;
+  if (impl_->replicas.Delete(facts.id, call.durable, call.tenant, impl_->Deadline(call)) ||
+      facts.source)
+    return;
   Error missing(Reason::kTensorMissing, "no replica has the tensor " + Quoted(facts.id));
   missing.missing = {facts.id};
   throw Error(missing);
+}
+
+Activity Client::Jobs(const CallOptions& call) {
+  return impl_->replicas.Jobs(impl_->Deadline(call));
+}
+bool Client::Cancel(const std::string& job_id, const CallOptions& call) {
+  return impl_->replicas.Cancel(job_id, impl_->Deadline(call));
 }
 
 std::vector<ResidentInfo> Client::List(const CallOptions& call) {

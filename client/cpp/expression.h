@@ -55,6 +55,8 @@ struct Request {
   std::vector<Handle> keeps;
   std::vector<Operand> kept_values;   // One for each of those.
   std::optional<HandleFacts> recipe;  // Set if it only computes this handle's source again.
+  Priority priority = Priority::kNormal;
+  std::string traceparent;
 };
 
 // The SDK's way into the public classes.

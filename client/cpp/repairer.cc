@@ -38,6 +38,8 @@ void Repairer::Attempt(const CallRef& call, Clock::duration delay) {
   const bool fits = job.steps.size() <= kMaxSteps && job.inputs.size() <= kMaxInputs;
   if (!fits && FetchOneRecipe(call)) return;
   job.deadline = call->deadline;
+  job.priority = call->request.priority;
+  job.traceparent = call->request.traceparent;
   for (const HandleUse& use : call->attempt.by_id) {
     if (call->affinity && !use.restorable) call->affinity->unrestorable.push_back(use.id);
   }
@@ -51,8 +53,11 @@ bool Repairer::FetchOneRecipe(const CallRef& call) {
     const HandleFacts facts = handle->Read();
     if (!facts.source || std::holds_alternative<Tensor>(facts.source->value)) continue;
     ReleaseClaims(*call);
-    Run({.returns = {*facts.source}, .recipe = facts}, call->deadline,
-        [this, call, handle](Outcome outcome) {
+    Run({.returns = {*facts.source},
+         .recipe = facts,
+         .priority = call->request.priority,
+         .traceparent = call->request.traceparent},
+        call->deadline, [this, call, handle](Outcome outcome) {
           auto* result = std::get_if<Result>(&outcome);
           if (result == nullptr) return call->done(std::move(outcome));
           ReplaceSource(*handle, std::move(result->tensors.front()));

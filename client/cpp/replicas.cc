@@ -1,6 +1,8 @@
 #include "client/cpp/replicas.h"
 
 #include <algorithm>
+#include <functional>
+#include <map>
 #include <set>
 #include <thread>
 
@@ -28,6 +30,24 @@ std::unique_ptr<grpc::ClientContext> ContextFor(const Replica& replica,
     context->set_deadline(std::chrono::system_clock::now() + (deadline - Clock::now()));
   }
   return context;
+}
+
+// Replicas share their data folder, so its figures are not summed.
+void Merge(const Activity& replica, Activity& all) {
+  all.jobs.insert(all.jobs.end(), replica.jobs.begin(), replica.jobs.end());
+  for (const TenantInfo& tenant : replica.tenants) {
+    const auto sum = std::ranges::find(all.tenants, tenant.name, &TenantInfo::name);
+    if (sum == all.tenants.end()) {
+      all.tenants.push_back(tenant);
+      continue;
+    }
+    sum->device_time += tenant.device_time;
+    sum->jobs_answered += tenant.jobs_answered;
+    sum->jobs_admitted += tenant.jobs_admitted;
+    sum->jobs_turned_away += tenant.jobs_turned_away;
+    sum->store_bytes += tenant.store_bytes;
+    if (sum->store_limit) *sum->store_limit += tenant.store_limit.value_or(0);
+  }
 }
 
 }  // namespace
@@ -131,25 +151,56 @@ bool Replicas::IsServing(Clock::time_point deadline) {
   return reply.value() == kServing;
 }
 
-bool Replicas::Delete(const std::string& id, bool durable, Clock::time_point deadline) {
-  v1::DeleteTensorRequest request;
-  request.set_id(id);
-  request.set_durable(durable);
-  bool deleted = false;
+template <typename Response, typename Method, typename Request>
+std::vector<Response> Replicas::AskEach(Method method, const Request& request,
+                                        Clock::time_point deadline) {
+  std::map<std::string, Response> by_peer;
   AskUntilAnswered(deadline, /*ask_all=*/true, [&](Replica& replica, Clock::time_point until) {
     // Each call to a name goes to its next replica, so go on until one comes round again.
     for (std::set<std::string> peers;;) {
-      v1::DeleteTensorResponse response;
+      Response response;
       const auto context = ContextFor(replica, until);
-      grpc::Status status =
-          v1::Linalg::NewStub(replica.Channel())->DeleteTensor(context.get(), request, &response);
-      deleted |= status.ok();
+      grpc::Status status = std::invoke(method, v1::Linalg::NewStub(replica.Channel()),
+                                        context.get(), request, &response);
+      if (status.ok()) by_peer.try_emplace(context->peer(), std::move(response));
       if (!status.ok() && status.error_code() != grpc::NOT_FOUND) return status;
       if (!IsDnsName(replica.address()) || !peers.insert(context->peer()).second)
         return grpc::Status();
     }
   });
-  return deleted;
+  std::vector<Response> responses;
+  responses.reserve(by_peer.size());
+  for (auto& [peer, response] : by_peer) responses.push_back(std::move(response));
+  return responses;
+}
+
+bool Replicas::Delete(const std::string& id, bool durable, const std::string& tenant,
+                      Clock::time_point deadline) {
+  v1::DeleteTensorRequest request;
+  request.set_id(id);
+  request.set_durable(durable);
+  request.set_tenant(tenant);
+  return !AskEach<v1::DeleteTensorResponse>(&v1::Linalg::Stub::DeleteTensor, request, deadline)
+              .empty();
+}
+
+bool Replicas::Cancel(const std::string& job_id, Clock::time_point deadline) {
+  v1::CancelJobRequest request;
+  request.set_id(job_id);
+  return std::ranges::any_of(
+      AskEach<v1::CancelJobResponse>(&v1::Linalg::Stub::CancelJob, request, deadline),
+      &v1::CancelJobResponse::found);
+}
+
+Activity Replicas::Jobs(Clock::time_point deadline) {
+  Activity all;
+  for (const auto& response :
+       AskEach<v1::ListJobsResponse>(&v1::Linalg::Stub::ListJobs, v1::ListJobsRequest(), deadline))
+    Merge(wire::DecodeActivity(response), all);
+  std::ranges::stable_sort(all.jobs, std::greater(),
+                           [](const JobInfo& job) { return std::pair(job.device_time, job.age); });
+  std::ranges::sort(all.tenants, {}, &TenantInfo::name);
+  return all;
 }
 
 }  // namespace linalgd::sdk

@@ -45,6 +45,7 @@ void WireStream::OnAccepted() {
     if (!absl::SimpleAtoi({limit->second.data(), limit->second.size()}, &message_limit_))
       message_limit_ = 0;
     message_limit_ = std::max(message_limit_, wire::kLeastMessageLimit);
+    knows_traces_ = headers.contains(wire::kTracesHeader);
     replica_.late = false;
     const std::string uri = context_.peer();
     peer_ = absl::StrReplaceAll(uri.substr(uri.find(':') + 1), {{"%5B", "["}, {"%5D", "]"}});
@@ -212,6 +213,7 @@ bool WireStream::FillFrame(uint64_t tag, v1::StreamRequest& frame) {
     const auto encode = [&](ByteCursor* chunks) {
       frame.clear_job();
       wire::EncodeJob(job.pending->job, chunks, frame.mutable_job());
+      if (!knows_traces_) frame.mutable_job()->clear_traceparent();
       return static_cast<int64_t>(frame.ByteSizeLong()) <= message_limit_;
     };
     const bool fits = (job.pending->bytes <= chunk_bytes && encode(nullptr)) || encode(&job.upload);

@@ -111,6 +111,7 @@ class WireStream {
   uint64_t last_tag_ = 0;
   Clock::time_point last_frame_;
   int64_t message_limit_ = 0;
+  bool knows_traces_ = false;  // An earlier release would refuse a job that had one.
   bool read_due_ = false;
   bool writing_ = false;
   bool writes_closed_ = false;

@@ -60,6 +60,9 @@ constexpr auto kKernels = std::to_array<Kernel>({
     {"division_magic", CanTakeAny, FindDivisionMagic},
 });
 
+// Each has a context and pinned memory of its own.
+constexpr int kSpareStreams = 3;
+
 class AscendDevice final : public Device {
  public:
   AscendDevice(std::unique_ptr<Card> card, Clock::duration timeout)
@@ -70,7 +73,8 @@ class AscendDevice final : public Device {
                                             card_->vector_cores(), " vector cores, ",
                                             card_->memory_bytes() >> 20, " MiB"),
                 // The pool rounds each block up by as much as an eighth.
-                .memory_bytes = card_->memory_bytes() / 9 * 8} {}
+                .memory_bytes = card_->memory_bytes() / 9 * 8,
+                .spare_streams = kSpareStreams} {}
 
   const DeviceTraits& traits() const override { return traits_; }
 

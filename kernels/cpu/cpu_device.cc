@@ -16,6 +16,8 @@ namespace {
 
 // How long a kernel runs before it counts as long, and so stops for a job's timeout.
 constexpr std::chrono::milliseconds kLongRun{100};
+// Each costs only a sleeping thread.
+constexpr int kSpareStreams = 18;
 
 const Kernel* FindKernel(std::string_view op) {
   static const auto& by_op = *[] {
@@ -70,14 +72,15 @@ class CpuStream final : public Stream {
     pool_.Occupy([&] {
       const Clock::time_point start = Clock::now();
       const Kernel& kernel = *FindKernel(launch.op);
-      LaunchState state{pool_, targets_[launch.target].bit};
+      LaunchState state{pool_, targets_[launch.target].bit, launch.turn};
       if (kernel.obeys_timeout) state.timeouts_from = start + kLongRun;
       UseTarget(state.target);
       kernel.run(launch, Executor(state));
       for (LaunchItem& item : launch.items) {
         if (state.stopped && !state.IsWanted(item)) item.fault = item.cancel_token->Stopped();
       }
-      times_.kernel += Clock::now() - start;
+      launch.time = Clock::now() - start - state.paused_time;
+      times_.kernel += launch.time;
     });
   }
 
@@ -104,6 +107,7 @@ class CpuDevice final : public Device {
                                             threads == 1 ? " thread" : " threads"),
                 .uses_host_memory = true,
                 .max_streams = threads,
+                .spare_streams = kSpareStreams,
                 .targets = NamesOf(targets_)},
         pool_(threads),
         spare_(std::make_shared<SpareBlocks>(spare_bytes)) {

@@ -15,9 +15,9 @@ std::vector<std::string> SimdTargets();
 // Those that this build has, but this processor cannot run.
 std::vector<std::string> AbsentSimdTargets();
 
-// No more than `threads` threads compute at once, and it takes as many streams. It keeps up to
-// `spare_bytes` of freed buffers for reuse. Its targets are those of SimdTargets from `widest` on,
-// or all of them if that is not one.
+// It shares `threads` cores among as many streams. It keeps up to `spare_bytes` of freed buffers
+// for reuse. Its targets are those of SimdTargets from `widest` on, or all of them if that is not
+// one.
 std::unique_ptr<Device> NewCpuDevice(int threads, int64_t spare_bytes = 0,
                                      std::string_view widest = {});
 

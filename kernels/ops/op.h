@@ -60,6 +60,10 @@ struct Op {
   // one. It gets inputs that have passed the shape rule.
   Cost (*cost)(const Attributes&, InputSpecs) = nullptr;
 
+  // For one that has no cost, since its small jobs are always short, yet does much arithmetic:
+  // about how many multiply-adds make each element of its output.
+  int64_t (*terms)(const Attributes&, InputSpecs) = nullptr;
+
   // Whether the output's bytes begin with the first input's, and keeping it makes an append.
   bool (*appends)(const Attributes&, InputSpecs) = nullptr;
 

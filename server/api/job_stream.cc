@@ -17,16 +17,14 @@ absl::Status Cancelled() { return Fail(Reason::kCancelled, "the client cancelled
 
 }  // namespace
 
-JobStream::JobStream(StreamTransport& transport, Engine& engine, const ApiOptions& options,
-                     absl::Status may_write)
+JobStream::JobStream(StreamTransport& transport, Engine& engine, const ApiOptions& options)
     : transport_(transport),
       engine_(engine),
       options_(options),
-      may_write_(std::move(may_write)),
-      share_(engine.NewShare()),
       outbox_(options.stream_unread_bytes) {}
 
-void JobStream::OnJob(uint64_t tag, absl::StatusOr<Job> job) {
+void JobStream::OnJob(uint64_t tag, absl::StatusOr<Job> job,
+                      const std::shared_ptr<const Caller>& caller) {
   std::unique_lock lock(mutex_);
   if (broken_ || finished_) return;
   const bool fresh = jobs_.try_emplace(tag).second;
@@ -38,8 +36,10 @@ void JobStream::OnJob(uint64_t tag, absl::StatusOr<Job> job) {
   }
 
   const Encoding encoding = job.ok() ? job->encoding : Encoding::kRaw;
-  SubmitOptions options{.share = &share_, .may_write = may_write_};
-
+  // One stream must not fill its tenant's part of the queue.
+  if (caller->tenant != nullptr && std::exchange(tenant_, caller->tenant) != caller->tenant)
+    share_ = tenant_->queue.Part(0.5);
+  SubmitOptions options{.caller = caller, .share = &share_};
   if (encoding == Encoding::kList) options.max_reply_bytes = options_.max_message_bytes;
   const auto [handle, is_inline] =
       InlineJobs::Submit(engine_, transport_.CanDefer(), std::move(job), options,

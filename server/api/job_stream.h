@@ -37,11 +37,10 @@ class StreamTransport {
 // Make one with std::make_shared. The engine and the options outlive it.
 class JobStream : public std::enable_shared_from_this<JobStream> {
  public:
-  JobStream(StreamTransport& transport, Engine& engine, const ApiOptions& options,
-            absl::Status may_write = {});
+  JobStream(StreamTransport& transport, Engine& engine, const ApiOptions& options);
 
   // --- The client's frames. After each comes ReadOn or OnReadsEnded.
-  void OnJob(uint64_t tag, absl::StatusOr<Job> job);
+  void OnJob(uint64_t tag, absl::StatusOr<Job> job, const std::shared_ptr<const Caller>& caller);
   void OnChunk(uint64_t tag, const Pieces& bytes, bool last);
   void OnCancelJob(uint64_t tag);
   void OnBadFrame(uint64_t tag, const absl::Status& why);
@@ -66,8 +65,8 @@ class JobStream : public std::enable_shared_from_this<JobStream> {
   StreamTransport& transport_;
   Engine& engine_;
   const ApiOptions& options_;
-  const absl::Status may_write_;
-  const QueueShare share_;
+  const Tenant* tenant_ = nullptr;  // That of the last job, and so of `share_`.
+  QueueShare share_;
   const Clock::time_point opened_ = Clock::now();
   Lease outgoing_lease_;
 

@@ -15,14 +15,16 @@ constexpr std::chrono::milliseconds kInspectionPeriod{50};
 // Turns a call's events and bytes into a stream's frames, and back.
 class JobStreams::StreamCall final : public CallHandler, private StreamTransport {
  public:
-  StreamCall(JobStreams& owner, Call& call, Lease slot, const absl::Status& may_write)
+  StreamCall(JobStreams& owner, Call& call, Lease slot, const Tokens& tokens)
       : owner_(owner),
         call_(call),
+        tokens_(tokens),
         slot_(std::move(slot)),
         stream_(std::make_shared<JobStream>(static_cast<StreamTransport&>(*this), owner.engine_,
-                                            owner.options_, may_write)) {
+                                            owner.options_)) {
     call.context().AddInitialMetadata(wire::kMessageLimitHeader,
                                       absl::StrCat(owner.options_.max_message_bytes));
+    call.context().AddInitialMetadata(wire::kTracesHeader, "1");
     call.SendHeaders();
     Read();
     const std::lock_guard lock(owner_.mutex_);
@@ -59,7 +61,10 @@ class JobStreams::StreamCall final : public CallHandler, private StreamTransport
     if (!found.tag) return found.status;
     const uint64_t tag = *found.tag;
     if (found.frame_field == Frame::kJobFieldNumber) {
-      stream_->OnJob(tag, DecodeJob(found));
+      if (const int64_t version = tokens_.version();
+          std::exchange(tokens_version_, version) != version)
+        rights_ = tokens_.RightsOf(call_.context());
+      stream_->OnJob(tag, rights_.use.ok() ? DecodeJob(found) : rights_.use, rights_.caller);
     } else if (!found.status.ok()) {
       stream_->OnBadFrame(tag, found.status);
     } else if (found.frame_field == Frame::kChunkFieldNumber) {
@@ -77,7 +82,8 @@ class JobStreams::StreamCall final : public CallHandler, private StreamTransport
   // Frees the raw and the parsed frame, so that a queued job holds its tensors only once.
   absl::StatusOr<Job> DecodeJob(const wire::Screening& found) {
     Transient<v1::StreamRequest> frame(static_cast<int64_t>(incoming_.Length()));
-    const absl::StatusOr<Lease> growth = ParseRequest(incoming_, found, *frame, owner_.engine_);
+    const absl::StatusOr<Lease> growth =
+        ParseRequest(incoming_, found, *frame, owner_.engine_, *rights_.caller->tenant);
     incoming_.Clear();
     LINALGD_RETURN_IF_ERROR(growth.status());
     return wire::DecodeJob((*frame).mutable_job());
@@ -85,6 +91,9 @@ class JobStreams::StreamCall final : public CallHandler, private StreamTransport
 
   JobStreams& owner_;
   Call& call_;
+  const Tokens& tokens_;
+  int64_t tokens_version_ = -1;  // That of `rights_`.
+  Rights rights_;
   const Lease slot_;
   const std::shared_ptr<JobStream> stream_;
   grpc::ByteBuffer incoming_;
@@ -96,16 +105,18 @@ JobStreams::JobStreams(Engine& engine, const ApiOptions& options)
       slots_(std::make_shared<Budget>(options.max_open_streams)),
       timer_(kInspectionPeriod, [this] { Inspect(); }) {}
 
-std::shared_ptr<CallHandler> JobStreams::Open(Call& call, const Rights& rights) {
+std::shared_ptr<CallHandler> JobStreams::Open(Call& call, const Tokens& tokens) {
+  const Rights rights = tokens.RightsOf(call.context());
   absl::Status admission = rights.use;
   if (admission.ok()) {
     if (std::optional<Lease> slot = slots_->TryLease(1))
-      return std::make_shared<StreamCall>(*this, call, *std::move(slot), rights.admin);
+      return std::make_shared<StreamCall>(*this, call, *std::move(slot), tokens);
     admission =
         Fail(Reason::kQueueFull, options_.max_open_streams,
              " streams are open, and no more may be (--max-open-streams); retry with backoff");
   }
-  engine_.CountRefusal(admission);
+  // It is counted and logged as a job would be.
+  engine_.Submit(admission, {.caller = rights.caller}, [](const auto&, Lease) {});
   return Refuse(call, ToGrpcStatus(admission));
 }
 

@@ -18,8 +18,9 @@ class JobStreams {
  public:
   JobStreams(Engine& engine, const ApiOptions& options);
 
-  // Refuses the stream if its caller may not use the server, or if too many are open.
-  std::shared_ptr<CallHandler> Open(Call& call, const Rights& rights);
+  // Refuses the stream if its caller may not use the server, or if too many are open. Its jobs
+  // follow later changes to the tokens, which outlive it.
+  std::shared_ptr<CallHandler> Open(Call& call, const Tokens& tokens);
 
   // Tells every stream, now and later, that the server is stopping.
   void Drain();

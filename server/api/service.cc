@@ -28,10 +28,12 @@ struct UnaryContext {
 // or is given up on.
 class UnaryCall : public CallHandler {
  public:
-  UnaryCall(bool carries_tensors, Call& call, UnaryContext& context, absl::Status admission)
+  UnaryCall(bool carries_tensors, Call& call, UnaryContext& context, absl::Status admission,
+            std::shared_ptr<const Caller> caller)
       : call_(call),
         engine_(context.engine),
         max_message_bytes_(context.options.max_message_bytes),
+        caller_(std::move(caller)),
         context_(context),
         admission_(std::move(admission)) {
     // A caller with no right to be here must not hold up those who have.
@@ -49,10 +51,12 @@ class UnaryCall : public CallHandler {
 
   // Drops the raw request once it is parsed, so that a queued job holds its tensors only once.
   absl::StatusOr<Lease> Consume(google::protobuf::Message& request) {
-    const wire::Screening screening =
-        admission_.ok() ? ScreenMessage(bytes_, *request.GetDescriptor(), max_message_bytes_)
-                        : wire::Screening{admission_};
-    absl::StatusOr<Lease> growth = ParseRequest(bytes_, screening, request, engine_);
+    absl::StatusOr<Lease> growth =
+        admission_.ok()
+            ? ParseRequest(bytes_,
+                           ScreenMessage(bytes_, *request.GetDescriptor(), max_message_bytes_),
+                           request, engine_, *caller_->tenant)
+            : admission_;
     bytes_.Clear();
     return growth;
   }
@@ -66,6 +70,7 @@ class UnaryCall : public CallHandler {
   Call& call_;
   Engine& engine_;
   const int64_t max_message_bytes_;
+  const std::shared_ptr<const Caller> caller_;
 
  private:
   // If the read failed because the message was too large, gRPC has already said so.
@@ -88,7 +93,7 @@ template <typename Request, typename Response>
 class UnaryJob final : public UnaryCall {
  public:
   UnaryJob(Call& call, UnaryContext& context, const Rights& rights)
-      : UnaryCall(/*carries_tensors=*/true, call, context, rights.use), may_write_(rights.admin) {}
+      : UnaryCall(/*carries_tensors=*/true, call, context, rights.use, rights.caller) {}
 
  private:
   absl::StatusOr<Job> Decode() {
@@ -111,7 +116,7 @@ class UnaryJob final : public UnaryCall {
     const Encoding encoding = job.ok() ? job->encoding : Encoding::kRaw;
     const auto [handle, is_inline] =
         InlineJobs::Submit(engine_, call_.on_poller(), std::move(job),
-                           {.max_reply_bytes = max_message_bytes_, .may_write = may_write_},
+                           {.max_reply_bytes = max_message_bytes_, .caller = caller_},
                            [this, encoding](const absl::StatusOr<Result>& result, Lease lease) {
                              Response response;
                              if (result.ok()) wire::EncodeResult(*result, encoding, &response);
@@ -134,7 +139,6 @@ class UnaryJob final : public UnaryCall {
     }
   }
 
-  const absl::Status may_write_;
   Clock::time_point deadline_ = Clock::time_point::max();
   JobHandle job_;
   bool cancelled_ = false;
@@ -145,7 +149,7 @@ template <typename Request, typename Response>
 class UnaryAnswer final : public UnaryCall {
  public:
   using Done = std::function<void(const absl::Status&, const Response&)>;
-  using Fill = std::function<void(const Request&, const CancelToken&, Done)>;
+  using Fill = std::function<void(const Request&, const Viewer&, const CancelToken&, Done)>;
 
   template <typename... Common>
   UnaryAnswer(Budget& answers, Fill fill, Common&&... common)
@@ -157,7 +161,8 @@ class UnaryAnswer final : public UnaryCall {
   void OnRequest() override {
     Request request;
     const absl::Status status = Consume(request).status();
-    status.ok() ? fill_(request, cancel_token_, std::bind_front(&UnaryAnswer::Answer, this))
+    status.ok() ? fill_(request, caller_->viewer(), cancel_token_,
+                        std::bind_front(&UnaryAnswer::Answer, this))
                 : Answer(status, {});
   }
 
@@ -191,19 +196,19 @@ class Service {
                                                          tokens_.RightsOf(call.context()));
   }
 
-  std::shared_ptr<CallHandler> ExecuteStream(Call& call) {
-    return streams_.Open(call, tokens_.RightsOf(call.context()));
-  }
+  std::shared_ptr<CallHandler> ExecuteStream(Call& call) { return streams_.Open(call, tokens_); }
 
   std::shared_ptr<CallHandler> ListTensors(Call& call) {
     return Answer<v1::ListTensorsRequest, v1::ListTensorsResponse>(
-        &Rights::admin, call, [this](const auto& list, const CancelToken&, auto done) {
+        &Rights::manage, call,
+        [this](const auto& list, const Viewer& viewer, const CancelToken&, auto done) {
           const int size = list.page_size();
           if (size < 0)
             return done(Fail(Reason::kBadRequest, "page_size is ", size, "; expected 0 or more"),
                         {});
-          engine_.List(list.page_token(), size == 0 ? kMaxPageSize : std::min(size, kMaxPageSize),
-                       list.durable(), [done](const absl::StatusOr<ResidentPage>& page) {
+          engine_.List(viewer, list.page_token(),
+                       size == 0 ? kMaxPageSize : std::min(size, kMaxPageSize), list.durable(),
+                       [done](const absl::StatusOr<ResidentPage>& page) {
                          v1::ListTensorsResponse response;
                          if (page.ok()) wire::EncodeResidentPage(*page, &response);
                          done(page.status(), response);
@@ -213,16 +218,17 @@ class Service {
 
   std::shared_ptr<CallHandler> DeleteTensor(Call& call) {
     return Answer<v1::DeleteTensorRequest, v1::DeleteTensorResponse>(
-        &Rights::admin, call,
-        [this](const auto& removal, const CancelToken& cancel_token, auto done) {
-          engine_.Delete(removal.id(), removal.durable(), cancel_token,
+        &Rights::manage, call,
+        [this](const auto& removal, const Viewer& viewer, const CancelToken& cancel_token,
+               auto done) {
+          engine_.Delete({viewer, removal.id(), removal.durable(), removal.tenant()}, cancel_token,
                          [done](const absl::Status& status) { done(status, {}); });
         });
   }
 
   std::shared_ptr<CallHandler> GetServerInfo(Call& call) {
     return Answer<v1::GetServerInfoRequest, v1::ServerInfo>(
-        &Rights::use, call, [this](const auto&, const CancelToken&, auto done) {
+        &Rights::use, call, [this](const auto&, const Viewer&, const CancelToken&, auto done) {
           v1::ServerInfo response;
           wire::EncodeServerInfo({options_.version, instance_id_, engine_.devices(),
                                   engine_.cpu_target(), options_.limits, engine_.operations()},
@@ -231,12 +237,33 @@ class Service {
         });
   }
 
+  std::shared_ptr<CallHandler> ListJobs(Call& call) {
+    return Answer<v1::ListJobsRequest, v1::ListJobsResponse>(
+        &Rights::manage, call,
+        [this](const auto&, const Viewer& viewer, const CancelToken&, auto done) {
+          v1::ListJobsResponse response;
+          wire::EncodeActivity(engine_.DescribeActivity(viewer), &response);
+          done(absl::OkStatus(), response);
+        });
+  }
+
+  std::shared_ptr<CallHandler> CancelJob(Call& call) {
+    return Answer<v1::CancelJobRequest, v1::CancelJobResponse>(
+        &Rights::manage, call,
+        [this](const auto& job, const Viewer& viewer, const CancelToken&, auto done) {
+          v1::CancelJobResponse response;
+          response.set_found(engine_.Cancel(viewer, job.id()));
+          done(absl::OkStatus(), response);
+        });
+  }
+
  private:
   template <typename Request, typename Response>
   std::shared_ptr<CallHandler> Answer(absl::Status Rights::* needed, Call& call,
                                       typename UnaryAnswer<Request, Response>::Fill fill) {
-    return std::make_shared<UnaryAnswer<Request, Response>>(
-        *answers_, std::move(fill), call, unary_, tokens_.RightsOf(call.context()).*needed);
+    const Rights rights = tokens_.RightsOf(call.context());
+    return std::make_shared<UnaryAnswer<Request, Response>>(*answers_, std::move(fill), call,
+                                                            unary_, rights.*needed, rights.caller);
   }
 
   Engine& engine_;
@@ -268,6 +295,8 @@ Routes LinalgRoutes(Engine& engine, JobStreams& streams, const Tokens& tokens,
   add("ListTensors", &Service::ListTensors);
   add("DeleteTensor", &Service::DeleteTensor);
   add("GetServerInfo", &Service::GetServerInfo);
+  add("ListJobs", &Service::ListJobs);
+  add("CancelJob", &Service::CancelJob);
   return routes;
 }
 

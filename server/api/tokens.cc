@@ -1,124 +1,103 @@
 #include "server/api/tokens.h"
 
 #include <openssl/crypto.h>
-#include <openssl/sha.h>
-
-#include <algorithm>
-#include <cstring>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "absl/strings/str_split.h"
-#include "absl/strings/strip.h"
 #include "core/small_file.h"
+#include "core/trace.h"
 #include "grpcpp/server_context.h"
 #include "server/monitoring/log.h"
 
 namespace linalgd {
 namespace {
 
-// Digests have one length, so comparing them tells nothing of a token's.
-std::array<unsigned char, 32> DigestOf(absl::string_view token) {
-  std::array<unsigned char, 32> digest;
-  SHA256(reinterpret_cast<const unsigned char*>(token.data()), token.size(), digest.data());
-  return digest;
-}
-
-// Null if the words are a token, and perhaps "admin".
-const char* FindFault(const std::vector<absl::string_view>& words) {
-  if (!std::ranges::all_of(words[0], absl::ascii_isgraph)) return "is not printable ASCII";
-  if (words[0].find_first_of("\"',;|") != absl::string_view::npos) {
-    return "has a quote, comma, semicolon or bar";
-  }
-  const bool known =
-      words.size() == 1 || (words.size() == 2 && absl::EqualsIgnoreCase(words[1], "admin"));
-  return known ? nullptr : "has another word after the token";
+std::optional<absl::string_view> HeaderOf(const grpc::ServerContextBase& call, const char* name) {
+  const auto header = call.client_metadata().find(name);
+  if (header == call.client_metadata().end()) return std::nullopt;
+  return absl::string_view(header->second.data(), header->second.size());
 }
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Tokens>> Tokens::Open(const std::string& file) {
-  std::unique_ptr<Tokens> self(new Tokens(file));
+absl::StatusOr<std::unique_ptr<Tokens>> Tokens::Open(const std::string& file, Engine& engine) {
+  std::unique_ptr<Tokens> self(new Tokens(file, engine));
   if (file.empty()) return self;
-  LINALGD_ASSIGN_OR_RETURN(self->tokens_, self->Read());
+  LINALGD_ASSIGN_OR_RETURN(TokenFile contents, self->Read());
+  self->Adopt(std::move(contents));
   self->reloader_.emplace(std::chrono::seconds(1), [tokens = self.get()] { tokens->Reload(); });
   return self;
 }
 
-absl::StatusOr<std::vector<Tokens::Token>> Tokens::Read() const {
+absl::StatusOr<TokenFile> Tokens::Read() const {
   const absl::StatusOr<std::string> text = ReadSmallFile(file_);
   LINALGD_RETURN_IF_ERROR(InContext(text.status(), "--token-file"));
-  std::vector<Token> tokens;
-  int number = 0;
-  for (const absl::string_view line :
-       absl::StrSplit(absl::StripPrefix(*text, "\xEF\xBB\xBF"), '\n')) {
-    ++number;
-    std::vector<absl::string_view> words =
-        absl::StrSplit(absl::StripAsciiWhitespace(line), absl::ByAnyChar(" \t"), absl::SkipEmpty());
-    // A comment must not swallow lines that end in a bare carriage return.
-    const bool one_line = !absl::StrContains(absl::StripAsciiWhitespace(line), '\r');
-    words.erase(std::ranges::find(words, '#', &absl::string_view::front), words.end());
-    if (words.empty() && one_line) continue;
-    if (const char* fault = one_line ? FindFault(words) : "has a carriage return inside it") {
-      return Fail(Reason::kBadRequest, "--token-file ", file_, ":", number, ": the line ", fault,
-                  "; expected a token, which the word admin may follow");
-    }
-    tokens.push_back({DigestOf(words[0]), words.size() == 2});
-  }
-  if (tokens.empty()) {
-    return Fail(Reason::kBadRequest, "--token-file ", file_,
-                " has no token; expected one on each line");
-  }
-  return tokens;
+  absl::StatusOr<TokenFile> contents = ParseTokenFile(*text, engine_.store().RoomForReserves());
+  if (!contents.ok())
+    return Fail(Reason::kBadRequest, "--token-file ", file_, ":", contents.status().message());
+  if (!contents->tokens.empty()) return contents;
+  return Fail(Reason::kBadRequest, "--token-file ", file_,
+              " has no token; expected one on each line");
+}
+
+// The limits first, so that no new token is ever without them.
+void Tokens::Adopt(TokenFile contents) {
+  engine_.ConfigureTenants(contents.tenants);
+  const std::lock_guard lock(mutex_);
+  contents_ = std::move(contents);
+  ++version_;
 }
 
 void Tokens::Reload() {
-  absl::StatusOr<std::vector<Token>> tokens = Read();
-  if (!tokens.ok() && tokens.status() != last_read_) {
-    Log(Level::kWarn, "keeping the old tokens: ", tokens.status().message());
+  absl::StatusOr<TokenFile> contents = Read();
+  if (!contents.ok() && contents.status() != last_read_) {
+    Log(Level::kWarn, "keeping the old tokens: ", contents.status().message());
   }
-  last_read_ = tokens.status();
+  last_read_ = contents.status();
   // Only this thread writes them, so it may read them without the lock.
-  if (!tokens.ok() || *tokens == tokens_) return;
-  Log(Level::kInfo, "reloaded --token-file: ", tokens->size(), " tokens");
-  const std::lock_guard lock(mutex_);
-  tokens_ = *std::move(tokens);
+  if (!contents.ok() || *contents == contents_) return;
+  Adopt(*std::move(contents));
+  Log(Level::kInfo, "reloaded --token-file: ", contents_.tokens.size(), " tokens");
 }
 
 Rights Tokens::RightsOf(const grpc::ServerContextBase& call) const {
-  static const absl::Status kNotAdmin = Fail(
-      Reason::kNotAdmin,
-      "the token is not an admin's; only those may list or delete tensors, or write durable ones");
-  const absl::StatusOr<bool> admin = IsAdmin(call);
-  return {admin.status(), admin.value_or(true) ? admin.status() : kNotAdmin};
+  static const absl::Status kNotAdmin =
+      Fail(Reason::kNotAdmin,
+           "the token is not an admin's and has no name; only those may list or delete tensors, "
+           "write durable ones, or list or cancel jobs");
+  const auto caller = std::make_shared<Caller>();
+  caller->peer = call.peer();
+  caller->trace_id = TraceIdOf(std::string(HeaderOf(call, "traceparent").value_or("")));
+  const absl::StatusOr<TokenFile::Token> token = TokenOf(call);
+  if (!token.ok()) return {token.status(), token.status(), caller};
+  const bool named = token->tenant != kDefaultTenant;
+  caller->tenant = &engine_.TenantNamed(token->tenant);
+  caller->sees_all = token->admin && !named;
+  if (!named && !token->admin && !file_.empty()) caller->may_write = kNotAdmin;
+  return {absl::OkStatus(), caller->may_write, caller};
 }
 
-absl::StatusOr<bool> Tokens::IsAdmin(const grpc::ServerContextBase& call) const {
-  if (file_.empty()) return true;
-  const auto header = call.client_metadata().find("authorization");
-  if (header == call.client_metadata().end()) {
+absl::StatusOr<TokenFile::Token> Tokens::TokenOf(const grpc::ServerContextBase& call) const {
+  if (file_.empty()) return TokenFile::Token{.tenant = std::string(kDefaultTenant)};
+  const std::optional<absl::string_view> header = HeaderOf(call, "authorization");
+  if (!header) {
     return Fail(Reason::kBadToken,
                 "the token is missing; expected the header 'authorization: Bearer TOKEN'");
   }
-  const absl::string_view value(header->second.data(), header->second.size());
   constexpr absl::string_view kScheme = "Bearer ";
-  if (!absl::StartsWithIgnoreCase(value, kScheme)) {
+  if (!absl::StartsWithIgnoreCase(*header, kScheme)) {
     return Fail(Reason::kBadToken,
                 "the authorization header has no bearer token; expected 'Bearer TOKEN'");
   }
-  const auto digest = DigestOf(absl::StripAsciiWhitespace(value.substr(kScheme.size())));
-  bool known = false;
-  bool admin = false;
+  const absl::string_view given = absl::StripAsciiWhitespace(header->substr(kScheme.size()));
+  const TokenDigest digest = DigestOf({given.data(), given.size()});
+  const TokenFile::Token* found = nullptr;
   const std::lock_guard lock(mutex_);
-  for (const Token& token : tokens_) {
-    const bool same = CRYPTO_memcmp(token.digest.data(), digest.data(), digest.size()) == 0;
-    known |= same;
-    admin |= same && token.admin;
+  for (const TokenFile::Token& token : contents_.tokens) {
+    if (CRYPTO_memcmp(token.digest.data(), digest.data(), digest.size()) == 0) found = &token;
   }
-  if (!known)
-    return Fail(Reason::kBadToken,
-                "the token is wrong; expected one from the server's --token-file");
-  return admin;
+  if (found != nullptr) return *found;
+  return Fail(Reason::kBadToken, "the token is wrong; expected one from the server's --token-file");
 }
 
 }  // namespace linalgd

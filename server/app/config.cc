@@ -9,6 +9,7 @@
 #include "absl/strings/str_split.h"
 #include "core/duration.h"
 #include "kernels/cpu/runtime/blas.h"
+#include "server/api/parse_size.h"
 #include "server/app/host_limits.h"
 #include "server/rpc/listener.h"
 
@@ -45,17 +46,6 @@ std::optional<DeviceChoice> ParseDevice(const std::string& text) {
     choice.ids.push_back(id);
   }
   return choice;
-}
-
-std::optional<int64_t> ParseSize(std::string text) {
-  int64_t bytes = 0;
-  try {
-    if (CLI::AsSizeValue(/*kb_is_1000=*/true)(text).empty() && absl::SimpleAtoi(text, &bytes))
-      return bytes;
-  } catch (const CLI::ValidationError&) {
-    return std::nullopt;  // Its own message would not name the flag.
-  }
-  return std::nullopt;
 }
 
 std::string VariableOf(const std::string& flag) {
@@ -150,9 +140,9 @@ void DeclareSecurityFlags(Flags& flags, Config& config) {
   flags.File("tls-key", config.tls.key, "Its PEM private key");
   flags.File("tls-client-ca", config.tls.client_ca,
              "Requires client certificates from these authorities");
-  flags.File(
-      "token-file", config.token_file,
-      "Requires a bearer token: one on each line, which the word admin may follow; reloaded");
+  flags.File("token-file", config.token_file,
+             "Requires a bearer token: TOKEN [admin] [name=NAME] [weight=N] [store=SIZE] "
+             "[disk=SIZE] on each line; reloaded");
 }
 
 void DeclareFlags(Flags flags, Config& config) {
@@ -207,6 +197,7 @@ void DeclareFlags(Flags flags, Config& config) {
   flags.Count("max-open-streams", config.max_open_streams, 1 << 24,
               "Clients' streams [one for each MiB of the budget, and at least 1024]");
   DeclareSecurityFlags(flags, config);
+  flags.Time("slow-job", config.slow_job, "Logs the jobs that take longer than this [1s]", true);
   flags.Choice("log-level", config.log_level, {"debug", "info", "warn", "error"});
   flags.Choice("log-format", config.log_format, {"text", "json"});
 }

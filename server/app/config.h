@@ -38,6 +38,7 @@ struct Config {
   bool preload_watch = false;
   Clock::duration drain_timeout = std::chrono::seconds(30);
   Clock::duration stream_max_age = std::chrono::minutes(5);
+  Clock::duration slow_job = std::chrono::seconds(1);
   std::string log_level = "info";
   std::string log_format = "text";
   EngineOptions engine;

@@ -149,7 +149,7 @@ class LinalgServer final : public GrpcServer {
 absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(Engine& engine,
                                                               const Config& config) {
   SetUpLibraries();
-  LINALGD_ASSIGN_OR_RETURN(std::unique_ptr<Tokens> tokens, Tokens::Open(config.token_file));
+  LINALGD_ASSIGN_OR_RETURN(std::unique_ptr<Tokens> tokens, Tokens::Open(config.token_file, engine));
   auto server = std::make_unique<LinalgServer>(engine, std::move(tokens), config);
   LINALGD_RETURN_IF_ERROR(server->Listen(config));
   return server;

@@ -100,7 +100,7 @@ absl::Status Serve(const Config& config) {
   LINALGD_ASSIGN_OR_RETURN(Devices devices, OpenTestedDevices(config));
   std::vector<std::string> names = {devices.cpu->traits().name};
   for (const auto& accelerator : devices.accelerators) names.push_back(accelerator->traits().name);
-  Metrics metrics(names);
+  Metrics metrics(names, config.slow_job);
   Engine engine(std::move(devices.accelerators), std::move(devices.cpu), config.engine, metrics);
   SwitchOffFailures(devices.failures, engine, metrics);
   Log(Level::kInfo, "memory: a budget of ", config.memory_bytes >> 20, " MiB, and an allowance of ",

@@ -7,8 +7,10 @@
 #include <utility>
 
 #include "core/timer.h"
+#include "core/trace.h"
 #include "kernels/ops/catalog.h"
 #include "kernels/ops/stack.h"
+#include "server/engine/live_jobs.h"
 #include "server/engine/plan/plan_memory.h"
 #include "server/engine/schedule/workers.h"
 
@@ -22,24 +24,24 @@ absl::Status Draining() {
   return Fail(Reason::kDraining, "the server is shutting down; retry on another replica");
 }
 
+absl::Status CancelledById() {
+  return Fail(Reason::kCancelled, "the job was cancelled by its id, as by linalgctl cancel");
+}
+
 absl::Status NoDataFolder() {
   return Fail(Reason::kNoDataDir, "this server keeps nothing on disk; start it with --data-dir");
 }
 
 // A few hundred microseconds at most, even for the slowest of such kernels.
 bool SuitsInline(const Task& task) {
-  constexpr int64_t kMaxWork = 64 << 10;
+  constexpr Seconds kMaxEstimate{8e-6};
   const Plan& plan = task.plan;
-  int64_t work = plan.own_work + plan.shared_work;
-  if (work > kMaxWork || task.accelerators != 0 || task.upload != nullptr ||
+  if (plan.estimate() > kMaxEstimate || task.accelerators != 0 || task.upload != nullptr ||
       task.unplanned != nullptr || !plan.keeps.empty())
     return false;
-  for (const PlannedStep& step : plan.steps) {
-    if (step.op->cost != nullptr || IsStacked(step.op->core_ranks, step.input_specs)) return false;
-    // The footprint counts memory that steps reuse only once.
-    for (const size_t output : step.outputs) work += plan.values[output].spec.bytes();
-  }
-  return work <= kMaxWork;
+  return std::ranges::none_of(plan.steps, [](const PlannedStep& step) {
+    return step.op->cost != nullptr || IsStacked(step.op->core_ranks, step.input_specs);
+  });
 }
 
 // Makes room for the inputs whose bytes are still to come.
@@ -78,10 +80,14 @@ class Engine::Impl {
         observer(engine_observer),
         whole_queue{std::make_shared<Budget>(options.queue_jobs),
                     std::make_shared<Budget>(options.queue_bytes)},
-        store(options.store_bytes, [this](const std::string& id) { workers.DropCopies(id); }),
+        store(options.store_bytes,
+              [this](const std::string& copy_id) { workers.DropCopies(copy_id); }),
         workers(std::move(accelerators), std::move(cpu), options, store, observer,
                 std::bind_front(&Impl::Complete, this)),
-        sweeper(std::in_place, kSweepPeriod, [this] { Sweep(Clock::now(), Expired()); }) {
+        sweeper(std::in_place, kSweepPeriod, [this] {
+          Sweep(Clock::now(), Expired());
+          workers.queue().Review();
+        }) {
     if (!options.data.folder.empty()) disk.emplace(options.data, store);
   }
 
@@ -94,10 +100,14 @@ class Engine::Impl {
 
   absl::Status Admit(Task& task, absl::StatusOr<Job> job, const SubmitOptions& submit) {
     LINALGD_RETURN_IF_ERROR(job.status());
+    task.priority = job->priority;
+    task.trace_id = TraceIdOf(job->traceparent);
+    task.plan.viewer = task.caller->viewer();
     if (!admitting) return Draining();
     task.cancel_token.deadline = job->deadline;
     if (task.cancel_token.deadline <= task.submitted) return Expired();
-    if (!job->durable.empty()) LINALGD_RETURN_IF_ERROR(disk ? submit.may_write : NoDataFolder());
+    if (!job->durable.empty())
+      LINALGD_RETURN_IF_ERROR(disk ? task.caller->may_write : NoDataFolder());
     LINALGD_RETURN_IF_ERROR(PlanOrDefer(task, *std::move(job), submit));
     LINALGD_RETURN_IF_ERROR(ExpectChunks(task));
     task.admitted = true;
@@ -106,11 +116,11 @@ class Engine::Impl {
 
   // A job with an input that may be on disk is planned once that has been read.
   absl::Status PlanOrDefer(Task& task, Job job, const SubmitOptions& submit) {
-    const QueueShare& share = submit.share != nullptr ? *submit.share : whole_queue;
+    const QueueShare& share = submit.share != nullptr ? *submit.share : task.tenant().queue;
     if (!disk || job.inputs.size() > kMaxInputs)
       return PlanJob(task, std::move(job), share, submit.max_reply_bytes, nullptr);
     Unplanned waiting{std::move(job), {}, submit.max_reply_bytes};
-    if (!HoldUpToAbsent(waiting))
+    if (!HoldUpToAbsent(task.plan.viewer, waiting))
       return PlanJob(task, std::move(waiting.job), share, submit.max_reply_bytes, &waiting.held);
     waiting.share = share;
     task.unplanned = std::make_unique<Unplanned>(std::move(waiting));
@@ -121,19 +131,20 @@ class Engine::Impl {
 
   absl::Status PlanJob(Task& task, Job job, const QueueShare& share,
                        std::optional<int64_t> max_reply_bytes, const std::vector<Pin>* held) {
-    LINALGD_ASSIGN_OR_RETURN(
-        task.plan, MakePlan(std::move(job), store, {options.max_job_bytes, max_reply_bytes}, held));
+    LINALGD_RETURN_IF_ERROR(
+        MakePlan(std::move(job), store, {options.max_job_bytes, max_reply_bytes}, held, task.plan));
+    task.planned.store(true, std::memory_order_release);
     task.plan.cancel_token = &task.cancel_token;
     task.accelerators = workers.AcceleratorsFor(task.plan);
     return Reserve(task, task.plan.footprint, share);
   }
 
   // Holds the job's resident inputs, up to the first that may be on disk. False if there is none.
-  bool HoldUpToAbsent(Unplanned& waiting) {
+  bool HoldUpToAbsent(const Viewer& viewer, Unplanned& waiting) {
     for (; waiting.next_input < waiting.job.inputs.size(); ++waiting.next_input) {
       const auto* id = std::get_if<ResidentId>(&waiting.job.inputs[waiting.next_input].source);
       if (id == nullptr) continue;
-      Pin pin = store.Find(*id);
+      Pin pin = store.Find(viewer, *id);
       if (pin == nullptr && IsTensorId(id->value)) return true;
       if (pin != nullptr) waiting.held.push_back(std::move(pin));
     }
@@ -150,8 +161,9 @@ class Engine::Impl {
           std::get<ResidentId>(waiting.job.inputs[waiting.next_input].source).value;
       std::unique_lock lock(waiting_mutex);
       loads.insert(task);
+      task->stage = Stage::kLoading;
       lock.unlock();
-      return disk->Load(id, std::bind_front(&Impl::OnLoaded, this, task));
+      return disk->Load(task->plan.viewer, id, std::bind_front(&Impl::OnLoaded, this, task));
     }
     task->job_lease = {};
     task->bytes_lease = {};
@@ -169,11 +181,11 @@ class Engine::Impl {
     ++waiting.next_input;
     // The plan names all the tensors that are missing.
     if (pin.ok() || absl::IsNotFound(pin.status())) {
-      HoldUpToAbsent(waiting);
+      HoldUpToAbsent(task->plan.viewer, waiting);
       return Start(task);
     }
-    const bool hopeless =
-        absl::IsUnavailable(pin.status()) && bytes > store.RoomBeside(waiting.held);
+    const bool hopeless = absl::IsUnavailable(pin.status()) &&
+                          bytes > store.RoomBeside(task->tenant().name, waiting.held);
     Finish(task,
            hopeless
                ? Fail(Reason::kTooLarge,
@@ -188,14 +200,18 @@ class Engine::Impl {
     return loads.erase(task) > 0;
   }
 
-  absl::Status NoRoom(int64_t bytes) const {
-    return Fail(Reason::kQueueFull, "no room for a job of ", bytes, " bytes: the queue holds ",
-                whole_queue.jobs->used(), " of ", options.queue_jobs, " jobs and ",
-                whole_queue.bytes->used(), " of ", options.queue_bytes,
+  absl::Status NoRoom(int64_t bytes, const Tenant& tenant) const {
+    const auto& [own_jobs, own_bytes] = tenant.queue;
+    const bool whole = own_bytes->capacity() == options.queue_bytes;
+    return Fail(Reason::kQueueFull, "no room for a job of ", bytes,
+                " bytes: ", whole ? "the queue" : "the tenant's share of the queue", " holds ",
+                own_jobs->used(), " of ", own_jobs->capacity(), " jobs and ", own_bytes->used(),
+                " of ", own_bytes->capacity(),
                 " bytes, and one stream may use half; retry with backoff");
   }
 
-  absl::StatusOr<Lease> LeaseBytes(int64_t bytes, const QueueShare& share) const {
+  absl::StatusOr<Lease> LeaseBytes(int64_t bytes, const Tenant& tenant,
+                                   const QueueShare& share) const {
     if (bytes > options.queue_bytes) {
       return Fail(Reason::kTooLarge, "the job needs ", bytes, " bytes; the queue holds at most ",
                   options.queue_bytes, " (--queue-bytes)");
@@ -203,16 +219,17 @@ class Engine::Impl {
     // The largest jobs are undercharged a little, so that one of them never shuts out small ones.
     // The part of the memory budget that neither the queue nor the store has covers the difference.
     const int64_t charge = std::min(bytes, options.queue_bytes - options.queue_bytes / 8);
-    if (std::optional<Lease> lease = share.bytes->TryLease(charge)) return *std::move(lease);
-    return NoRoom(bytes);
+    if (std::optional<Lease> lease = share.bytes->TryLeaseInTurn(charge, Clock::now()))
+      return *std::move(lease);
+    return NoRoom(bytes, tenant);
   }
 
   absl::Status Reserve(Task& task, int64_t bytes, const QueueShare& share) const {
-    LINALGD_ASSIGN_OR_RETURN(Lease bytes_lease, LeaseBytes(bytes, share));
+    LINALGD_ASSIGN_OR_RETURN(Lease bytes_lease, LeaseBytes(bytes, task.tenant(), share));
     std::optional<Lease> job_lease = share.jobs->TryLease(1);
     if (!job_lease) {
       bytes_lease = {};
-      return NoRoom(bytes);
+      return NoRoom(bytes, task.tenant());
     }
     task.job_lease = *std::move(job_lease);
     task.bytes_lease = std::move(bytes_lease);
@@ -253,30 +270,63 @@ class Engine::Impl {
   }
 
   // For a job that has run. What it keeps durably is on disk before it ends.
-  void Complete(const JobHandle& task, absl::StatusOr<Result> result, const Report* report) {
+  void Complete(const JobHandle& task, absl::StatusOr<Result> result, Report* report) {
     if (!result.ok() || task->plan.to_write == nullptr)
       return Finish(task, std::move(result), report);
-    disk->Write(
-        std::move(*task->plan.to_write), task->cancel_token,
-        [this, task, result = std::move(result), report = *report](const absl::Status& status) {
-          Finish(task, status.ok() ? result : status, &report);
-        });
+    task->stage = Stage::kFinishing;
+    disk->Write(task->tenant().name, task->tenant().disk_limit, std::move(*task->plan.to_write),
+                task->cancel_token,
+                [this, task, result = std::move(result),
+                 report = *report](const absl::Status& status) mutable {
+                  Finish(task, status.ok() ? result : status, &report);
+                });
   }
 
-  // The one way that a job ends.
-  void Finish(const JobHandle& task, absl::StatusOr<Result> result, const Report* report) {
-    JobRecord record{.op = task->op_label,
-                     .admitted = task->admitted,
-                     .report = report,
-                     .duration = Clock::now() - task->submitted,
-                     .bytes_in = report != nullptr ? InlineBytes(task->plan) : 0};
+  JobDetails DetailsOf(const Task& task, const Report* report, Clock::time_point now) {
+    JobDetails details{.info = Describe(task, /*with_steps=*/true, now),
+                       .input_time = task.queued.value_or(now) - task.submitted};
+    if (!task.queued) return details;
+    details.queue_time = report != nullptr ? report->queue : now - *task.queued;
+    const bool paused = report != nullptr && report->paused > Seconds();
+    const auto launched =
+        *task.queued + std::chrono::duration_cast<Clock::duration>(details.queue_time);
+    details.waited_behind = workers.queue().WaitedBehind(task, paused ? now : launched);
+    details.jobs_ahead = task.jobs_ahead;
+    return details;
+  }
+
+  // The one way that a job ends. It may move from the report.
+  void Finish(const JobHandle& task, absl::StatusOr<Result> result, Report* report) {
+    live_jobs.Remove(*task);
+    const Clock::time_point now = Clock::now();
+    std::optional<Error> failure;
+    if (!result.ok()) {
+      failure =
+          ToError(task->cancelled_by_id && absl::IsCancelled(result.status()) ? CancelledById()
+                                                                              : result.status());
+      failure->job_id = task->id;
+      result = ToStatus(*failure);
+    }
+    const auto details = [&] { return DetailsOf(*task, report, now); };
+    JobRecord record{
+        .op = task->op_label,
+        .tenant = task->caller->tenant,
+        .failure = failure ? &*failure : nullptr,
+        .admitted = task->admitted,
+        .report = report,
+        .duration = now - task->submitted,
+        .bytes_in = report != nullptr ? InlineBytes(task->plan) : 0,
+        .steps = std::span(task->plan.steps).first(report != nullptr ? report->steps.size() : 0),
+        .details = details};
     if (result.ok()) {
-      result->report = *report;
       for (const Tensor& tensor : result->tensors) record.bytes_out += tensor.bytes.size();
-    } else {
-      record.failure = ToError(result.status()).reason;
+    }
+    if (Tenant* const tenant = task->caller->tenant) {
+      ++tenant->jobs_answered;
+      if (failure && failure->reason == Reason::kQueueFull) ++tenant->jobs_turned_away;
     }
     observer.OnJob(record);
+    if (result.ok()) result->report = std::move(*report);
     const int64_t reply_bytes = result.ok() ? task->plan.reply_bytes : 0;
     task->plan = {};
     task->unplanned = nullptr;
@@ -288,6 +338,10 @@ class Engine::Impl {
   const EngineOptions options;
   Observer& observer;
   const QueueShare whole_queue;
+  Tenants tenants{whole_queue};
+  const std::shared_ptr<const Caller> default_caller =
+      std::make_shared<Caller>(Caller{&tenants.Named(kDefaultTenant)});
+  LiveJobs live_jobs;
   std::atomic<bool> admitting{true};
   std::mutex waiting_mutex;
   std::set<JobHandle> uploads;
@@ -306,6 +360,8 @@ Engine::~Engine() = default;
 
 JobHandle Engine::Submit(absl::StatusOr<Job> job, const SubmitOptions& options, Completion done) {
   JobHandle task = std::make_shared<Task>();
+  task->id = NewJobId();
+  task->caller = options.caller != nullptr ? options.caller : impl_->default_caller;
   task->op_label = OpLabel(job);
   task->done = std::move(done);
   task->submitted = Clock::now();
@@ -313,6 +369,8 @@ JobHandle Engine::Submit(absl::StatusOr<Job> job, const SubmitOptions& options, 
     impl_->Finish(task, status, nullptr);
     return nullptr;
   }
+  if (task->upload != nullptr) task->stage = Stage::kUploading;
+  impl_->live_jobs.Add(task);
   if (options.inline_jobs != nullptr && impl_->options.max_batch_wait.count() == 0 &&
       SuitsInline(*task)) {
     task->queued = Clock::now();
@@ -348,21 +406,44 @@ void Engine::Abort(const JobHandle& job, const absl::Status& why) {
   if (impl_->EndUpload(job) || impl_->EndLoad(job) || impl_->workers.queue().Remove(job))
     return impl_->Finish(job, why, nullptr);
   job->cancel_token.Cancel(absl::IsDeadlineExceeded(why) ? Reason::kExpired : Reason::kCancelled);
+  if (job->stage == Stage::kPaused) impl_->workers.queue().Review();
 }
 
-absl::StatusOr<Lease> Engine::Borrow(int64_t bytes) {
-  return impl_->LeaseBytes(bytes, impl_->whole_queue);
+bool Engine::Cancel(const Viewer& viewer, const std::string& job_id) {
+  const JobHandle job = impl_->live_jobs.Find(viewer, job_id);
+  if (job == nullptr) return false;
+  job->cancelled_by_id = true;
+  Abort(job, CancelledById());
+  return true;
 }
 
-void Engine::CountRefusal(const absl::Status& why) {
-  impl_->observer.OnJob({.op = OpLabel(why), .failure = ToError(why).reason});
+Activity Engine::DescribeActivity(const Viewer& viewer, bool with_jobs) const {
+  Activity activity;
+  if (with_jobs) activity.jobs = impl_->live_jobs.List(viewer, impl_->workers.queue());
+  for (const Tenant* tenant : impl_->tenants.All()) {
+    if (!viewer.Sees(tenant->name)) continue;
+    const int64_t disk_limit = tenant->disk_limit;
+    activity.tenants.push_back(
+        {tenant->name, tenant->weight, tenant->device_time(), tenant->jobs_answered,
+         tenant->queue.jobs->used(), impl_->store.BytesOf(tenant->name),
+         impl_->store.ReserveOf(tenant->name), impl_->disk ? impl_->disk->BytesOf(tenant->name) : 0,
+         disk_limit != Tenant::kNoLimit ? std::optional(disk_limit) : std::nullopt,
+         tenant->jobs_turned_away});
+  }
+  return activity;
 }
 
-QueueShare Engine::NewShare() const {
-  const auto half = [](const std::shared_ptr<Budget>& whole) {
-    return std::make_shared<Budget>(whole->capacity() / 2, whole);
-  };
-  return {half(impl_->whole_queue.jobs), half(impl_->whole_queue.bytes)};
+absl::StatusOr<Lease> Engine::Borrow(const Tenant& tenant, int64_t bytes) {
+  return impl_->LeaseBytes(bytes, tenant, tenant.queue);
+}
+
+Tenant& Engine::TenantNamed(std::string_view name) { return impl_->tenants.Named(name); }
+
+void Engine::ConfigureTenants(std::span<const TenantSettings> settings) {
+  impl_->tenants.Configure(settings);
+  StoreShares shares;
+  for (const TenantSettings& own : settings) shares[own.name] = {own.weight, own.store_bytes};
+  impl_->store.Configure(shares);
 }
 
 absl::Status Engine::Preload(const std::string& name, Tensor tensor) {
@@ -378,16 +459,19 @@ const std::string& Engine::cpu_target() const { return impl_->workers.cpu_target
 
 Store& Engine::store() { return impl_->store; }
 
-void Engine::Delete(const std::string& id, bool durable, const CancelToken& cancel_token,
+void Engine::Delete(const Deletion& deletion, const CancelToken& cancel_token,
                     std::function<void(absl::Status)> done) {
-  if (impl_->disk) return impl_->disk->Delete(id, durable, cancel_token, std::move(done));
-  done(durable ? NoDataFolder() : impl_->store.Delete(id));
+  if (impl_->disk) return impl_->disk->Delete(deletion, cancel_token, std::move(done));
+  if (deletion.durable) return done(NoDataFolder());
+  const absl::StatusOr<std::string> owner =
+      OwnerOf(deletion, [&] { return impl_->store.OwnersOf(deletion.id); });
+  done(owner.ok() ? impl_->store.Delete(*owner, deletion.id) : owner.status());
 }
 
-void Engine::List(const std::string& after, int count, bool durable,
+void Engine::List(const Viewer& viewer, const std::string& after, int count, bool durable,
                   std::function<void(absl::StatusOr<ResidentPage>)> done) {
-  if (!durable) return done(impl_->store.List(after, count));
-  impl_->disk ? impl_->disk->List(after, count, std::move(done)) : done(NoDataFolder());
+  if (!durable) return done(impl_->store.List(viewer, after, count));
+  impl_->disk ? impl_->disk->List(viewer, after, count, std::move(done)) : done(NoDataFolder());
 }
 
 void Engine::StopAdmitting() {

@@ -11,15 +11,16 @@
 #include <string_view>
 #include <vector>
 
+#include "core/activity.h"
 #include "core/job.h"
 #include "core/server_info.h"
 #include "core/status.h"
 #include "kernels/device.h"
 #include "kernels/ops/op.h"
-#include "server/engine/budget.h"
 #include "server/engine/disk/durable_store.h"
 #include "server/engine/observer.h"
 #include "server/engine/store/store.h"
+#include "server/engine/tenants.h"
 
 namespace linalgd {
 
@@ -36,23 +37,16 @@ struct EngineOptions {
   DataOptions data;  // The folder has passed PrepareDataFolder.
 };
 
-// Bounds on the jobs admitted and not finished, and on the bytes of those and of unsent replies.
-struct QueueShare {
-  std::shared_ptr<Budget> jobs;
-  std::shared_ptr<Budget> bytes;
-};
-
 struct Task;
 using JobHandle = std::shared_ptr<Task>;
 
 struct SubmitOptions {
   std::optional<int64_t> max_reply_bytes;  // Set if the reply has to be a single message.
-  const QueueShare* share = nullptr;       // Null draws on the whole queue.
+  std::shared_ptr<const Caller> caller;    // Null for the default tenant.
+  const QueueShare* share = nullptr;       // A part of the tenant's. Null draws on all of that.
   // If set, a job that takes less time than waking a worker would is put here and not queued. The
   // caller must then pass the list to Engine::RunInline soon.
   std::vector<JobHandle>* inline_jobs = nullptr;
-  absl::Status
-      may_write;  // The answer to a job that asks for a durable tensor, if it is a failure.
 };
 
 // Runs exactly once for each job: on one of the engine's threads, or inside the call to the engine
@@ -94,24 +88,28 @@ class Engine {
   // EXPIRED if that is the reason and otherwise CANCELLED.
   void Abort(const JobHandle& job, const absl::Status& why);
 
-  // Holds queue bytes for a while, or fails with QUEUE_FULL or TOO_LARGE.
-  absl::StatusOr<Lease> Borrow(int64_t bytes);
-  // Counts a call that was turned away before it had a job.
-  void CountRefusal(const absl::Status& why);
+  // Aborts a job that the viewer sees. False if there is no such job.
+  bool Cancel(const Viewer& viewer, const std::string& job_id);
+  // The tenants that the viewer sees, and with `with_jobs` their jobs.
+  Activity DescribeActivity(const Viewer& viewer, bool with_jobs = true) const;
 
-  // Half of the queue, for one client that could otherwise fill it.
-  QueueShare NewShare() const;
+  // Holds some of the tenant's queue bytes for a while, or fails with QUEUE_FULL or TOO_LARGE.
+  absl::StatusOr<Lease> Borrow(const Tenant& tenant, int64_t bytes);
+
+  Tenant& TenantNamed(std::string_view name);
+  // Their reserves must fit Store::RoomForReserves.
+  void ConfigureTenants(std::span<const TenantSettings> settings);
 
   // Stops using a kernel that has failed its self-test, on every target of the device.
   void DisableKernel(const std::string& device, const Op& op, DType dtype);
 
   absl::Status Preload(const std::string& name, Tensor tensor);
   Store& store();
-  // With `durable` these reach the data folder. `done` runs once, perhaps on another thread, and
+  // When durable, these reach the data folder. `done` runs once, perhaps on another thread, and
   // the token outlives it.
-  void Delete(const std::string& id, bool durable, const CancelToken& cancel_token,
+  void Delete(const Deletion& deletion, const CancelToken& cancel_token,
               std::function<void(absl::Status)> done);
-  void List(const std::string& after, int count, bool durable,
+  void List(const Viewer& viewer, const std::string& after, int count, bool durable,
             std::function<void(absl::StatusOr<ResidentPage>)> done);
 
   // From now on new jobs get DRAINING.

@@ -1,5 +1,8 @@
 #include "server/monitoring/log.h"
 
+#include <poll.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 
@@ -13,6 +16,16 @@ namespace {
 
 bool json_format = false;
 
+std::string ToJson(const nlohmann::json& value) {
+  return value.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+}
+
+spdlog::level::level_enum ToSpdlog(Level level) {
+  constexpr std::array kLevels = {spdlog::level::debug, spdlog::level::info, spdlog::level::warn,
+                                  spdlog::level::err};
+  return kLevels.at(static_cast<size_t>(level));
+}
+
 }  // namespace
 
 void SetUpLog(const std::string& level, const std::string& format) {
@@ -24,18 +37,24 @@ void SetUpLog(const std::string& level, const std::string& format) {
                       spdlog::pattern_time_type::utc);
 }
 
-void LogLine(Level level, const std::string& text) {
-  constexpr std::array kLevels = {spdlog::level::debug, spdlog::level::info, spdlog::level::warn,
-                                  spdlog::level::err};
-  std::string line = text;
-  if (json_format) {
-    line = nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
-  } else {
-    // A path or a library's message must not be able to forge a second line.
-    std::ranges::replace_if(line, absl::ascii_iscntrl, ' ');
+void LogLine(Level level, const std::string& text, const LogFields& fields) {
+  std::string line = json_format ? ToJson(text) : text;
+  for (const auto& [name, value] : fields) {
+    const std::string* const words = std::get_if<std::string>(&value);
+    const bool plain = !json_format && words != nullptr && !words->empty() &&
+                       words->find_first_of(" \"=") == std::string::npos;
+    absl::StrAppend(&line,
+                    json_format ? absl::StrCat(",\"", name, "\":") : absl::StrCat(" ", name, "="),
+                    plain ? *words : std::visit(ToJson, value));
   }
-  spdlog::default_logger_raw()->log(kLevels.at(static_cast<size_t>(level)),
-                                    spdlog::string_view_t(line));
+  // A path or a library's message must not be able to forge a second line.
+  std::ranges::replace_if(line, absl::ascii_iscntrl, ' ');
+  spdlog::default_logger_raw()->log(ToSpdlog(level), spdlog::string_view_t(line));
+}
+
+bool CanLogAtOnce(Level level) {
+  pollfd log{.fd = STDERR_FILENO, .events = POLLOUT};
+  return spdlog::default_logger_raw()->should_log(ToSpdlog(level)) && poll(&log, 1, 0) == 1;
 }
 
 }  // namespace linalgd

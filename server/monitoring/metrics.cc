@@ -1,6 +1,7 @@
 #include "server/monitoring/metrics.h"
 
 #include <map>
+#include <unordered_map>
 
 #include "kernels/ops/catalog.h"
 #include "prometheus/counter.h"
@@ -81,6 +82,29 @@ void AddEngineReadings(const Engine& engine, Readings& readings) {
   }
 }
 
+void AddTenantReadings(const Engine& engine, Readings& readings) {
+  const std::vector<TenantInfo> tenants =
+      engine.DescribeActivity({.sees_all = true}, /*with_jobs=*/false).tenants;
+  // A tenant for which `read` gives nothing has no such series.
+  const auto add = [&](const char* name, const char* help, const auto& read) {
+    for (const TenantInfo& tenant : tenants) {
+      if (const auto value = std::optional(std::invoke(read, tenant)))
+        readings.Add(absl::StrCat("linalgd_tenant_", name), help, *value,
+                     {{"tenant", tenant.name}});
+    }
+  };
+  add("device_seconds_total", "Time that the tenant's jobs held a stream.",
+      [](const TenantInfo& tenant) { return tenant.device_time.count(); });
+  add("jobs_total", "The tenant's jobs answered.", &TenantInfo::jobs_answered);
+  add("queue_full_total", "Those that got QUEUE_FULL.", &TenantInfo::jobs_turned_away);
+  add("queue_jobs", "The tenant's jobs admitted and not finished.", &TenantInfo::jobs_admitted);
+  add("weight", "The tenant's weight.", &TenantInfo::weight);
+  add("store_bytes", "Bytes of the tenant's resident tensors.", &TenantInfo::store_bytes);
+  add("store_limit_bytes", "The tenant's store=.", &TenantInfo::store_limit);
+  add("data_bytes", "The tenant's bytes in the data folder.", &TenantInfo::disk_bytes);
+  add("data_limit_bytes", "The tenant's disk=.", &TenantInfo::disk_limit);
+}
+
 void AddProcessReadings(Readings& readings) {
   const ProcessStats stats = ReadProcessStats();
   readings.Add("process_cpu_seconds_total", "User and system CPU time.", stats.cpu_seconds);
@@ -152,6 +176,7 @@ struct Metrics::Series {
 
   prometheus::Registry registry;
   std::map<std::string, OpSeries, std::less<>> by_op;
+  std::unordered_map<const Op*, Histogram*> steps;
   std::map<Reason, Counter*> rejected;
   std::map<std::string, DeviceSeries> by_device;
   Counter* bytes_in = nullptr;
@@ -159,9 +184,15 @@ struct Metrics::Series {
   Histogram* batch_size = nullptr;
 };
 
-Metrics::Metrics(const std::vector<std::string>& devices) : series_(std::make_unique<Series>()) {
+Metrics::Metrics(const std::vector<std::string>& devices, Seconds slow_job)
+    : series_(std::make_unique<Series>()), job_log_(slow_job) {
   Series& s = *series_;
   for (const std::string& op : OpLabels()) s.by_op[op] = s.NewOpSeries(op);
+  for (const Op& op : Catalog()) {
+    s.steps[&op] =
+        s.NewHistogram("linalgd_step_duration_seconds",
+                       "Kernel time of each step of a job, in its batch.", {{"op", op.info.name}});
+  }
   for (const Reason reason : ServerReasons()) {
     s.rejected[reason] =
         s.NewCounter("linalgd_rejected_total", "Jobs refused before they were queued.",
@@ -179,10 +210,10 @@ Metrics::~Metrics() = default;
 
 void Metrics::OnJob(const JobRecord& record) {
   const OpSeries& op = series_->by_op.find(record.op)->second;
-  op.jobs.at(record.failure ? CodeOf(*record.failure) : Code::kOk)->Increment();
-  if (record.failure) Log(Level::kDebug, "job ", record.op, " failed: ", Name(*record.failure));
+  op.jobs.at(record.failure ? record.failure->code() : Code::kOk)->Increment();
+  job_log_.OnJob(record);
   if (record.failure && !record.admitted) {
-    series_->rejected.at(*record.failure)->Increment();
+    series_->rejected.at(record.failure->reason)->Increment();
     return;
   }
   op.duration->Observe(record.duration.count());
@@ -190,6 +221,8 @@ void Metrics::OnJob(const JobRecord& record) {
   op.queue->Observe(record.report->queue.count());
   op.kernel->Observe(record.report->kernel.count());
   op.transfer->Observe(record.report->transfer.count());
+  for (size_t i = 0; i < record.steps.size(); ++i)
+    series_->steps.at(record.steps[i].op)->Observe(record.report->steps[i].count());
   if (record.report->fallback) op.fallbacks->Increment();
   series_->bytes_in->Increment(static_cast<double>(record.bytes_in));
   series_->bytes_out->Increment(static_cast<double>(record.bytes_out));
@@ -223,6 +256,7 @@ std::string Metrics::Scrape(const Engine& engine, int64_t open_streams) const {
   std::vector<prometheus::MetricFamily> families = series_->registry.Collect();
   Readings readings(families);
   AddEngineReadings(engine, readings);
+  AddTenantReadings(engine, readings);
   readings.Add("linalgd_open_streams", "ExecuteStream calls in progress.", open_streams);
   readings.Add("linalgd_build_info", "Always 1; the labels describe the build.", 1,
                {{"version", LINALGD_VERSION}, {"cpu_target", engine.cpu_target()}});

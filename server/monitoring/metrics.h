@@ -1,5 +1,5 @@
-// Turns what the engine reports into Prometheus series and log lines. Thread-safe. Every series is
-// made at start-up from closed sets, so no request can add one.
+// Turns what the engine reports into Prometheus series and log lines. Thread-safe. Labels come from
+// closed sets and from the token file's names, so no request can add a series.
 #pragma once
 
 #include <cstdint>
@@ -9,12 +9,13 @@
 
 #include "server/engine/engine.h"
 #include "server/engine/observer.h"
+#include "server/monitoring/job_log.h"
 
 namespace linalgd {
 
 class Metrics final : public Observer {
  public:
-  explicit Metrics(const std::vector<std::string>& devices);
+  Metrics(const std::vector<std::string>& devices, Seconds slow_job);
   ~Metrics() override;
 
   void OnJob(const JobRecord& record) override;
@@ -31,6 +32,7 @@ class Metrics final : public Observer {
  private:
   struct Series;
   std::unique_ptr<Series> series_;
+  JobLog job_log_;
 };
 
 }  // namespace linalgd

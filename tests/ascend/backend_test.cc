@@ -23,7 +23,7 @@ class BackendTest : public AscendTest {
     const double scale = seed + 1;
     const std::vector<Resident> matrix = {
         {absl::StrCat("matrix", seed), Floats({2, 1, 4, 3, 5, 8})}};
-    ThrowIfFailed(engine().store().Keep(matrix));
+    ThrowIfFailed(engine().store().Keep(kDefaultTenant, matrix));
     Job job = SolveJob(ResidentId{matrix[0].id}, Floats({2 * scale, 7 * scale, 38 * scale}));
     job.steps.push_back({"matmul", {"x", "x"}, {"square"}, {}});
     job.returns.emplace_back("square");
@@ -57,7 +57,8 @@ TEST_P(FaultTest, AtEachCallOfAJobInTurn) {
     } else {
       ++failed_jobs;
       EXPECT_THAT(struck.error().reason, Reason::kDeviceLost);
-      EXPECT_EQ(engine().store().List("", 9).tensors.size(), 1) << "a failed job kept something";
+      EXPECT_EQ(engine().store().List({}, "", 9).tensors.size(), 1)
+          << "a failed job kept something";
     }
     const bool past_the_last_call = standin::FaultIsPending();
     standin::Inject(fault, 0);

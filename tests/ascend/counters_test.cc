@@ -59,7 +59,7 @@ class CountersTest : public AscendTest {
   }
 
   ResidentId Keep(const std::string& id, const Tensor& tensor) {
-    ThrowIfFailed(store_.Keep({{Resident{id, tensor}}}));
+    ThrowIfFailed(store_.Keep(kDefaultTenant, {{Resident{id, tensor}}}));
     return {id};
   }
 
@@ -69,7 +69,7 @@ class CountersTest : public AscendTest {
     std::vector<BatchJob> members;
     members.reserve(jobs.size());
     for (const Job& job : jobs)
-      members.push_back({&plans.emplace_back(ValueOrThrow(MakePlan(job, store_, {})))});
+      members.push_back({&plans.emplace_back(ValueOrThrow(MakePlan(job, store_)))});
     members.back().audit = AuditSample{.work = 1 << 21};
     Batch batch(*card_, cache_, store_);
     ThrowIfFailed(batch.Run(members, {}, *stream_).status());
@@ -125,7 +125,7 @@ TEST_F(CountersTest, ABatchOfLargeSolvesIsOnePassOnTheCube) {
       EXPECT_LE(most, 0.125);
       EXPECT_LE(totals.launches, 40);
     }
-    ThrowIfFailed(store_.Delete("a"));
+    ThrowIfFailed(store_.Delete(kDefaultTenant, "a"));
   }
 }
 
@@ -145,7 +145,7 @@ TEST_F(CountersTest, AResidentTriangleIsUnpackedOnceAndItsOtherHalfIsNeverRead) 
   EXPECT_EQ(read_from_a(a, true, false), 0);
   EXPECT_EQ(read_from_a(a, true, true), 0);
   EXPECT_EQ(read_from_a(a, false, false), kTriangleBytes);
-  ThrowIfFailed(store_.Delete("a"));
+  ThrowIfFailed(store_.Delete(kDefaultTenant, "a"));
   EXPECT_FALSE(cache_.EvictOldest()) << "a copy outlived its tensor";
 }
 

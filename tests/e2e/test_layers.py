@@ -28,7 +28,7 @@ ALLOWED = {
     "server/engine/plan/": (*STORE, "kernels/ops/"),
     "server/monitoring/": (*ENGINE, "nlohmann/", "prometheus/", "spdlog/"),
     "server/rpc/": ("core/", *GRPC, LOG),
-    "server/api/": (*ENGINE, *GRPC, "server/rpc/", LOG),
+    "server/api/": (*ENGINE, *GRPC, "server/rpc/", LOG, "CLI/"),
     # A stream's logic knows nothing of gRPC.
     "server/api/job_stream.": ("core/", "server/engine/", "server/api/"),
     "server/api/outbox.": ("core/", "server/engine/", "proto/"),

@@ -34,7 +34,7 @@ TEST_P(AppendTest, AllVersionsShareOneBlockWhichLeavesWithTheLast) {
     EXPECT_EQ(Get(version).bytes.data(), last.bytes.data());
   EXPECT_LE(engine().stats().store.bytes, last.spec.bytes() * 5 / 4 + 60 * Store::kAppendBytes);
   PutOnes((1 << 20) / 8);
-  EXPECT_EQ(engine().store().List("", 99).tensors.size(), 1);
+  EXPECT_EQ(engine().store().List({}, "", 99).tensors.size(), 1);
   EXPECT_EQ(engine().stats().store.bytes, 1 << 20);
 }
 
@@ -64,7 +64,7 @@ TEST_P(AppendTest, AppendsToOneParentAtOnceAreAllRight) {
       ASSERT_EQ(child.ToVector<double>(), own);
     }
     const size_t chosen = random_() % 3;
-    ThrowIfFailed(engine().store().Delete(parent.value));
+    ThrowIfFailed(engine().store().Delete(kDefaultTenant, parent.value));
     parent = {jobs[chosen].result().kept[0].id};
     expected.push_back(static_cast<double>(chosen));
   }

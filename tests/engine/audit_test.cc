@@ -179,7 +179,7 @@ TEST_F(AuditTest, AJobThatNoKernelPassesFailsAloneAndDisablesNothing) {
   EXPECT_EQ(pending[0].error().step, 0);
   EXPECT_EQ(pending[1].tensor().spec.shape, Shape{0});
   EXPECT_THAT(Events(), testing::Each(testing::AnyOf("cpu fail", "cpu pass")));
-  EXPECT_THAT(engine().store().List("", 10).tensors, IsEmpty());
+  EXPECT_THAT(engine().store().List({}, "", 10).tensors, IsEmpty());
 }
 
 TEST_F(AuditTest, AWrongIntermediateIsCaughtThoughItsMemoryIsReused) {

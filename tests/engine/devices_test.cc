@@ -74,7 +74,7 @@ TEST_F(DevicesTest, AFaultPublishesNothingAndTheStreamIsRebuilt) {
   job.keeps = {"x"};
   control().failing_synchronizes = 1;
   EXPECT_EQ(Submit(job).error().reason, Reason::kDeviceLost);
-  EXPECT_EQ(engine().store().List("", 10).tensors.size(), 1);
+  EXPECT_EQ(engine().store().List({}, "", 10).tensors.size(), 1);
   const Pending again = Submit(job);
   EXPECT_EQ(Values(again.tensor())[0], 4);
   EXPECT_EQ(again.result().report.device, "deferring:0");

@@ -122,7 +122,7 @@ TEST_P(JobsTest, TheIdCoversDtypeShapeAndBytes) {
   EXPECT_NE(Put(Make(kFloat32, {2, 1}, {0, 0})).value, id);
   EXPECT_NE(Put(Make(kInt32, {1, 2}, {0, 0})).value, id);
   EXPECT_NE(Put(Make(kInt32, {2, 1}, {0, 1})).value, id);
-  EXPECT_EQ(engine().store().List("", 10).tensors.size(), 4);
+  EXPECT_EQ(engine().store().List({}, "", 10).tensors.size(), 4);
 }
 
 TEST_P(JobsTest, TheLeastRecentlyUsedLeavesAndThePreloadedNever) {
@@ -138,7 +138,7 @@ TEST_P(JobsTest, TheLeastRecentlyUsedLeavesAndThePreloadedNever) {
   EXPECT_EQ(Submit(PutJob(Filled(60'001, 4))).error().reason, Reason::kTooLarge);
   Put(Filled(60'000, 4));
   const std::string fixed = Submit(PutJob(PreloadedName{"fixed"})).result().kept[0].id;
-  EXPECT_EQ(ToError(engine().store().Delete(fixed)).reason, Reason::kBadRequest);
+  EXPECT_EQ(ToError(engine().store().Delete(kDefaultTenant, fixed)).reason, Reason::kBadRequest);
   EXPECT_EQ(engine().stats().store.bytes, 4 * 80'000);
 }
 
@@ -191,7 +191,7 @@ TEST_P(JobsTest, ConcurrentCallersGetTheirOwnAnswers) {
         }
         if (jobs[1].handle != nullptr && random() % 3 == 0)
           engine().Abort(jobs[1].handle, Fail(Reason::kCancelled));
-        if (random() % 7 == 0) engine().store().Delete(id.value).IgnoreError();
+        if (random() % 7 == 0) engine().store().Delete(kDefaultTenant, id.value).IgnoreError();
         for (const Pending& job : jobs) {
           if (job.outcome.get().ok()) {
             EXPECT_EQ(Values(job.tensor()),

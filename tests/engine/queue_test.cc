@@ -144,7 +144,7 @@ TEST_F(QueueTest, TheQueueIsBoundedInJobsAndBytes) {
 
 TEST_F(QueueTest, AShareLeavesRoomForOthersYetTakesALoneLargeJob) {
   Start({.streams = 1, .queue_bytes = 100'000});
-  const QueueShare share = engine().NewShare();
+  const QueueShare share = engine().TenantNamed(kDefaultTenant).queue.Part(0.5);
   std::vector jobs = {Stall(), Submit(ArgMinJob(Zeros(15'000)), {.share = &share})};
   EXPECT_EQ(Submit(ArgMinJob(Zeros(1)), {.share = &share}).error().reason, Reason::kQueueFull);
   jobs.push_back(Submit(ArgMinJob(Zeros(1))));
@@ -154,7 +154,7 @@ TEST_F(QueueTest, AShareLeavesRoomForOthersYetTakesALoneLargeJob) {
 
 TEST_F(QueueTest, TheLargestUploadFitsBesideSmallJobsAndLeavesThemRoom) {
   Start({.streams = 1, .queue_bytes = 100'000});
-  const QueueShare share = engine().NewShare();
+  const QueueShare share = engine().TenantNamed(kDefaultTenant).queue.Part(0.5);
   std::vector jobs = {Stall(), Submit(ArgMinJob(Zeros(1)), {.share = &share})};
   const Pending upload = Submit(ArgMinJob(TensorSpec{kFloat32, {24'300}}), {.share = &share});
   ASSERT_NE(upload.handle, nullptr);
@@ -191,9 +191,9 @@ TEST_F(QueueTest, DeletionAndEvictionSpareAnAdmittedJobsTensor) {
   Start({.streams = 1, .store_bytes = 200'000});
   const std::vector ids = {Put(Zeros(24'999)), Put(Zeros(25'000))};
   const std::vector jobs = {Stall(), Submit(ArgMinJob(ids[0])), Submit(ArgMinJob(ids[1]))};
-  ASSERT_TRUE(engine().store().Delete(ids[0].value).ok());
+  ASSERT_TRUE(engine().store().Delete(kDefaultTenant, ids[0].value).ok());
   const std::vector<Resident> newcomer = {{"new", Zeros(500)}};
-  EXPECT_EQ(ToError(engine().store().Keep(newcomer)).reason, Reason::kQueueFull);
+  EXPECT_EQ(ToError(engine().store().Keep(kDefaultTenant, newcomer)).reason, Reason::kQueueFull);
   EXPECT_EQ(engine().stats().store.bytes, 4 * 49'999);
   control().Release();
   for (const Pending& job : jobs) EXPECT_EQ(Values(job.tensor())[0], 0);

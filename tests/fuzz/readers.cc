@@ -6,6 +6,7 @@
 #include "client/cli/text_output.h"
 #include "core/npy.h"
 #include "kernels/ops/values.h"
+#include "server/api/token_file.h"
 #include "tests/fuzz/targets.h"
 
 namespace linalgd::test {
@@ -71,8 +72,25 @@ std::vector<std::string> TextSeeds() {
   return seeds;
 }
 
+void ReadTokenFile(std::string_view text) {
+  constexpr int64_t kRoom = 1 << 30;
+  const absl::StatusOr<TokenFile> file = ParseTokenFile(text, kRoom);
+  if (!file.ok()) return Insist(absl::ascii_isdigit(file.status().message()[0]), "no line number");
+  int64_t reserved = 0;
+  for (const TenantSettings& tenant : file->tenants) {
+    Insist(IsTenantName(tenant.name) && tenant.weight > 0, "a tenant that cannot be");
+    reserved += tenant.store_bytes.value_or(0);
+  }
+  Insist(reserved >= 0 && reserved <= kRoom, "reserves beyond the store");
+}
+
+std::vector<std::string> TokenFileSeeds() {
+  return {"a admin\nb name=x weight=3 store=512MiB disk=2GB # x\r\nc NAME=x\nd name=y store=1k\n"};
+}
+
 }  // namespace
 
+FuzzTarget TokenFileTarget() { return {"tokens", ReadTokenFile, TokenFileSeeds}; }
 FuzzTarget NpyTarget() { return {"npy", ReadNpyBytes, NpySeeds}; }
 FuzzTarget TextTarget() { return {"text", ReadText, TextSeeds}; }
 

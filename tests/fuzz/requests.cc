@@ -46,7 +46,7 @@ class Rig {
   Strict observer;
   Engine engine{{}, cpu::NewCpuDevice(1), limits, observer};
   JobStreams streams{engine, options};
-  const std::unique_ptr<Tokens> tokens = ValueOrThrow(Tokens::Open(""));
+  const std::unique_ptr<Tokens> tokens = ValueOrThrow(Tokens::Open("", engine));
   grpc::ServerBuilder builder;
   RawServer server{builder, 1, RouterFor(LinalgRoutes(engine, streams, *tokens, options))};
   grpc::GenericStub stub{server.InProcessChannel()};
@@ -57,7 +57,10 @@ absl::StatusOr<Job> Decode(std::string_view bytes) {
   grpc::ByteBuffer buffer = Adopt(std::string(bytes));
   Request request;
   const wire::Screening screening = ScreenMessage(buffer, *request.GetDescriptor(), 1 << 16);
-  LINALGD_RETURN_IF_ERROR(ParseRequest(buffer, screening, request, Rig::Get().engine).status());
+  Engine& engine = Rig::Get().engine;
+  LINALGD_RETURN_IF_ERROR(
+      ParseRequest(buffer, screening, request, engine, engine.TenantNamed(kDefaultTenant))
+          .status());
   return wire::DecodeJob(&request);
 }
 

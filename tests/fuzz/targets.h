@@ -17,12 +17,13 @@ struct FuzzTarget {
 // Decoding, planning and running one request; and a stream's frames, through the real handler.
 FuzzTarget JobTarget();
 FuzzTarget StreamTarget();
-// The .npy and text readers.
+// The readers of files.
 FuzzTarget NpyTarget();
 FuzzTarget TextTarget();
+FuzzTarget TokenFileTarget();
 
 inline std::vector<FuzzTarget> FuzzTargets() {
-  return {JobTarget(), StreamTarget(), NpyTarget(), TextTarget()};
+  return {JobTarget(), StreamTarget(), NpyTarget(), TextTarget(), TokenFileTarget()};
 }
 
 // Aborts with the text unless it holds.

@@ -28,6 +28,32 @@ ProductItem Tiled(ProductItem product, int64_t cores) {
   return product;
 }
 
+std::vector<ProductItem> InBlocks(const ProductItem& product, int64_t most_multiply_adds) {
+  int64_t rows = DivideUp(product.m, kProductRows) * kProductRows;
+  int64_t columns = DivideUp(product.n, kProductColumns) * kProductColumns;
+  while (std::min(rows, product.m) * std::min(columns, product.n) * product.k >
+             most_multiply_adds &&
+         (rows > kProductRows || columns > kProductColumns)) {
+    if (rows >= columns) {
+      rows = DivideUp(rows / 2, kProductRows) * kProductRows;
+    } else {
+      columns = DivideUp(columns / 2, kProductColumns) * kProductColumns;
+    }
+  }
+  std::vector<ProductItem> blocks;
+  for (int64_t row = 0; row < product.m; row += rows) {
+    for (int64_t column = 0; column < product.n; column += columns) {
+      ProductItem& block = blocks.emplace_back(product);
+      block.m = std::min(rows, product.m - row);
+      block.n = std::min(columns, product.n - column);
+      block.a.address += 4 * row * (product.a.transposed != 0 ? 1 : product.a.pitch);
+      block.b.address += 4 * column * (product.b.transposed != 0 ? product.b.pitch : 1);
+      block.c.address += 4 * (row * product.c.pitch + column);
+    }
+  }
+  return blocks;
+}
+
 // A cube core cannot make a sum of no terms, or load from rows that are far apart.
 bool CanMultiply(const Attributes& attributes, InputSpecs inputs) {
   if (inputs[0].dtype != DType::kFloat32) return false;
@@ -55,13 +81,14 @@ absl::Status Matmul(Launch& launch, AscendStream& stream) {
     for (int64_t first = 0; first < k; first += terms, result += 4 * m * n) {
       const int64_t a = AddressOf(item.inputs[0]) + 4 * first * (trans_a ? m : 1);
       const int64_t b = AddressOf(item.inputs[1]) + 4 * first * (trans_b ? 1 : n);
-      products.push_back(Tiled({.a = {a, trans_a ? m : k, trans_a},
-                                .b = {b, trans_b ? k : n, trans_b},
-                                .c = {result, n},
-                                .m = m,
-                                .k = std::min(terms, k - first),
-                                .n = n},
-                               DivideUp(stream.cube_cores(), parts)));
+      const ProductItem part{.a = {a, trans_a ? m : k, trans_a},
+                             .b = {b, trans_b ? k : n, trans_b},
+                             .c = {result, n},
+                             .m = m,
+                             .k = std::min(terms, k - first),
+                             .n = n};
+      for (const ProductItem& block : InBlocks(part, Program::kMaxMultiplyAdds))
+        products.push_back(Tiled(block, DivideUp(stream.cube_cores(), parts)));
     }
   }
   Program program;

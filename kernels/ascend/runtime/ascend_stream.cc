@@ -13,6 +13,8 @@ namespace {
 // Copies are asynchronous only from pinned memory, of which a stream has this much. A larger batch
 // waits for the device each time that it is used up.
 constexpr int64_t kPinnedBytes = 32 << 20;
+// What is queued on the card cannot be paused, so a stream stays only this far ahead of it.
+constexpr int64_t kMaxQueuedMultiplyAdds = 4 * Program::kMaxMultiplyAdds;
 
 std::byte* PointerTo(int64_t address) {
   return reinterpret_cast<std::byte*>(address);  // NOLINT(performance-no-int-to-ptr)
@@ -83,15 +85,16 @@ AscendStream::~AscendStream() {
 }
 
 void AscendStream::Enter(Phase phase) {
-  if (!status_.ok() || phase == (phases_.empty() ? Phase::kIdle : phases_.back())) return;
-  if (events_.size() == phases_.size()) {
+  const Stretch next{phase, phase == Phase::kKernel ? launch_ : nullptr};
+  if (!status_.ok() || next == (stretches_.empty() ? Stretch() : stretches_.back())) return;
+  if (events_.size() == stretches_.size()) {
     AclHandle event = nullptr;
     status_ = LINALGD_ACL(card_, aclrtCreateEventExWithFlag, &event, kTimedEvent);
     if (!status_.ok()) return;
     events_.push_back(event);
   }
-  status_ = LINALGD_ACL(card_, aclrtRecordEvent, events_[phases_.size()], stream_);
-  phases_.push_back(phase);
+  status_ = LINALGD_ACL(card_, aclrtRecordEvent, events_[stretches_.size()], stream_);
+  stretches_.push_back(next);
 }
 
 // Pinned room for the next piece of a copy of `size` bytes; none after a failure.
@@ -125,11 +128,11 @@ void AscendStream::Download(std::byte* host, const std::byte* device, int64_t si
 
 void AscendStream::Enqueue(Launch& launch) {
   if (!status_.ok()) return;
-  workspace_ = launch.workspace;
+  launch_ = &launch;
   const absl::Status queued = FindKernel(launch.op)->enqueue(launch, *this);
   for (Buffer& buffer : std::exchange(scratch_, {})) spare_scratch_.emplace(buffer.size(), buffer);
   for (const auto& [key, buffer] : std::exchange(new_copies_, {})) {
-    if (queued.ok()) workspace_->KeepCopy(key, buffer);
+    if (queued.ok()) launch_->workspace->KeepCopy(key, buffer);
   }
   if (queued.ok()) return;
   for (LaunchItem& item : launch.items) item.fault = queued;
@@ -142,7 +145,7 @@ absl::StatusOr<int64_t> AscendStream::Scratch(int64_t size) {
   if (spare != spare_scratch_.end() && spare->first <= 2 * size) {
     scratch_.push_back(std::move(spare_scratch_.extract(spare).mapped()));
   } else {
-    LINALGD_ASSIGN_OR_RETURN(Buffer buffer, workspace_->Allocate(size));
+    LINALGD_ASSIGN_OR_RETURN(Buffer buffer, launch_->workspace->Allocate(size));
     scratch_.push_back(std::move(buffer));
   }
   return AddressOf({scratch_.back().data()});
@@ -155,10 +158,10 @@ absl::StatusOr<DerivedCopy> AscendStream::CopyOf(const View& input, std::string_
     return DerivedCopy{address, false};
   }
   CopyKey key{*input.resident_id, std::string(layout)};
-  std::optional<Buffer> copy = workspace_->FindCopy(key);
+  std::optional<Buffer> copy = launch_->workspace->FindCopy(key);
   const bool filled = copy.has_value();
   if (!filled) {
-    LINALGD_ASSIGN_OR_RETURN(copy, workspace_->Allocate(size));
+    LINALGD_ASSIGN_OR_RETURN(copy, launch_->workspace->Allocate(size));
     new_copies_.push_back({std::move(key), *copy});
   }
   return DerivedCopy{AddressOf({copies_.emplace_back(*std::move(copy)).data()}), filled};
@@ -169,8 +172,10 @@ absl::Status AscendStream::Run(const Program& program) {
   const std::span<const std::byte> bytes = std::as_bytes(std::span(program.fields));
   LINALGD_ASSIGN_OR_RETURN(const int64_t address, Scratch(std::ssize(bytes)));
   Upload(PointerTo(address), bytes.data(), std::ssize(bytes));
-  Enter(Phase::kKernel);
   for (const Program::Call& call : program.calls) {
+    if (queued_multiply_adds_ >= kMaxQueuedMultiplyAdds) GiveWay();
+    queued_multiply_adds_ += call.multiply_adds;
+    Enter(Phase::kKernel);
     if (!status_.ok()) break;
     // An earlier failure on this thread, such as an allocation's, would pass for the launch's.
     card_.acl().aclrtGetLastError(kThisThread);
@@ -192,14 +197,23 @@ void AscendStream::Flush() {
   Enter(Phase::kIdle);
   last_wait_ = card_.acl().aclrtSynchronizeStreamWithTimeout(stream_, timeout_ms_);
   status_.Update(card_.Check("aclrtSynchronizeStreamWithTimeout", last_wait_));
-  for (size_t i = 0; status_.ok() && i + 1 < phases_.size(); ++i) {
+  for (size_t i = 0; status_.ok() && i + 1 < stretches_.size(); ++i) {
     float milliseconds = 0;
     status_ = LINALGD_ACL(card_, aclrtEventElapsedTime, &milliseconds, events_[i], events_[i + 1]);
-    (phases_[i] == Phase::kKernel ? times_.kernel : times_.transfer) +=
-        Seconds(milliseconds / 1000);
+    const Seconds time(milliseconds / 1000);
+    Launch* const launch = stretches_[i].launch;
+    (launch != nullptr ? times_.kernel : times_.transfer) += time;
+    if (launch != nullptr) launch->time += time;
   }
-  phases_.clear();
+  queued_multiply_adds_ = 0;
+  stretches_.clear();
   if (status_.ok()) staging_->DeliverAndReset();
+}
+
+void AscendStream::GiveWay() {
+  Flush();
+  if (status_.ok() && launch_->turn != nullptr && launch_->turn->MustPause())
+    launch_->turn->Pause();
 }
 
 absl::StatusOr<StreamTimes> AscendStream::Synchronize() {

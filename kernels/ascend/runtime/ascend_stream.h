@@ -51,6 +51,12 @@ class AscendStream final : public Stream {
  private:
   enum class Phase : uint8_t { kIdle, kTransfer, kKernel };
 
+  struct Stretch {
+    bool operator==(const Stretch&) const = default;
+
+    Phase phase = Phase::kIdle;
+    Launch* launch = nullptr;  // Whose kernels run.
+  };
   struct NewCopy {
     CopyKey key;
     Buffer buffer;
@@ -65,6 +71,7 @@ class AscendStream final : public Stream {
   void Enter(Phase phase);
   std::span<std::byte> Stage(int64_t size);
   void Flush();
+  void GiveWay();
   bool Stop();
 
   Card& card_;
@@ -74,13 +81,14 @@ class AscendStream final : public Stream {
   void* pinned_ = nullptr;
   std::optional<Staging> staging_;
 
-  // An event is recorded wherever the work changes kind; phases_[i] begins at events_[i].
+  // An event is recorded wherever the work changes kind; stretches_[i] begins at events_[i].
   std::vector<AclHandle> events_;
-  std::vector<Phase> phases_;
+  std::vector<Stretch> stretches_;
   StreamTimes times_;
+  int64_t queued_multiply_adds_ = 0;  // Since the last Flush.
 
   // Of the Enqueue in progress.
-  Workspace* workspace_ = nullptr;
+  Launch* launch_ = nullptr;
   std::vector<Buffer> scratch_;
   std::vector<NewCopy> new_copies_;
   // Until Synchronize. The stream runs in order, so a later Enqueue may take an earlier's scratch.

@@ -11,6 +11,15 @@
 
 namespace linalgd::ascend {
 
+inline int64_t MultiplyAdds(const ProductItem& item) { return item.m * item.k * item.n; }
+inline int64_t MultiplyAdds(const ScanItem& item) {
+  return item.products != 0 ? 0 : item.units * item.slice_points * item.d;
+}
+template <typename Item>
+int64_t MultiplyAdds(const Item& /*item*/) {
+  return 0;
+}
+
 struct Program {
   struct Call {
     Launcher* KernelLibrary::* launcher;
@@ -18,20 +27,31 @@ struct Program {
     size_t first_field;
     int32_t items = 0;
     int64_t units = 0;
+    int64_t multiply_adds = 0;  // Of products and scans. The other kernels are always short.
   };
 
-  // One launch, unless no item has a unit. It starts when those before it have finished.
+  // A launch cannot be interrupted, so none does much more than this: by the cards' published
+  // rates, about two milliseconds on the cube cores.
+  static constexpr int64_t kMaxMultiplyAdds = int64_t{1} << 36;
+
+  // The items start when those before them have finished. They share a launch as far as it stays
+  // short, and those with no unit are left out.
   template <typename Item>
   void Add(const std::vector<Item>& items) {
-    Call call{KernelLibrary::For(Item{}), std::is_same_v<Item, ProductItem>, fields.size()};
+    const size_t earlier = calls.size();
     for (const Item& item : items) {
       if (item.units == 0) continue;
+      const int64_t work = MultiplyAdds(item);
+      if (calls.size() == earlier || calls.back().multiply_adds + work > kMaxMultiplyAdds)
+        calls.push_back(
+            {KernelLibrary::For(item), std::is_same_v<Item, ProductItem>, fields.size()});
+      Call& call = calls.back();
       std::memcpy(&*fields.insert(fields.end(), sizeof(Item) / sizeof(int64_t), 0), &item,
                   sizeof(Item));
       ++call.items;
       call.units += item.units;
+      call.multiply_adds += work;
     }
-    if (call.items > 0) calls.push_back(call);
   }
 
   std::vector<Call> calls;

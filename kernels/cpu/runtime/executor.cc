@@ -20,7 +20,13 @@ bool LaunchState::IsWanted(const LaunchItem& item) const {
   return end == Clock::time_point::max() || Clock::now() < end;
 }
 
+void LaunchState::GiveWay() {
+  if (turn == nullptr || std::this_thread::get_id() != owner || !turn->MustPause()) return;
+  pool.Vacate(paused, [this] { paused_time += turn->Pause(); });
+}
+
 bool Executor::ShouldStop() const {
+  state_.GiveWay();
   const auto wanted = [this](const LaunchItem* item) { return state_.IsWanted(*item); };
   if (items_.empty() || std::ranges::any_of(items_, wanted)) return false;
   state_.stopped = true;
@@ -29,7 +35,7 @@ bool Executor::ShouldStop() const {
 
 void Executor::ParallelFor(int64_t count, absl::FunctionRef<void(int64_t)> task) const {
   if (count == 1) return task(0);
-  state_.pool.ParallelFor(count, [&](int64_t i) {
+  state_.pool.ParallelFor(count, state_.paused, [&](int64_t i) {
     if (ShouldStop()) return;
     UseTarget(state_.target);
     task(i);

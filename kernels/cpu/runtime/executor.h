@@ -7,6 +7,7 @@
 
 #include <atomic>
 #include <span>
+#include <thread>
 
 #include "absl/functional/function_ref.h"
 #include "kernels/cpu/runtime/thread_pool.h"
@@ -22,9 +23,15 @@ inline constexpr int64_t kMinTaskWork = 1 << 19;
 // What the executors of one launch share.
 struct LaunchState {
   bool IsWanted(const LaunchItem& item) const;
+  // On the stream's own thread, pauses if the turn says so.
+  void GiveWay();
 
   ThreadPool& pool;
   int64_t target;  // Its bit.
+  Turn* turn = nullptr;
+  const std::thread::id owner = std::this_thread::get_id();
+  std::atomic<bool> paused{false};
+  Clock::duration paused_time{};
   // From this time on, a job whose timeout has passed is not wanted.
   Clock::time_point timeouts_from = Clock::time_point::max();
   std::atomic<bool> stopped{false};  // Some work was left undone.
@@ -41,7 +48,8 @@ class Executor {
   // The caller and the cores that are free at this moment. Only speed may depend on it.
   int available() const { return state_.pool.available(); }
 
-  // A task that may take over a few hundredths of a second, subnormals included, must ask this.
+  // A task that may take over a few hundredths of a second, subnormals included, must ask this. It
+  // is also where the launch gives way to other jobs, so hold no lock and no BlasTurn.
   bool ShouldStop() const;
 
   // Runs task(0) to task(count - 1), in any order, and returns when all have finished. Tasks may

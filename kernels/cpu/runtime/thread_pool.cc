@@ -29,22 +29,36 @@ ThreadPool::~ThreadPool() {
 void ThreadPool::Occupy(absl::FunctionRef<void()> work) {
   ++busy_;
   work();
+  Release();
+}
+
+void ThreadPool::Release() {
   const std::lock_guard lock(mutex_);
   --busy_;
   if (!loops_.empty()) helper_wanted_.notify_one();
 }
 
-void ThreadPool::ParallelFor(int64_t count, absl::FunctionRef<void(int64_t)> task) {
+void ThreadPool::Vacate(std::atomic<bool>& paused, absl::FunctionRef<void()> wait) {
+  paused = true;
+  Release();
+  wait();
+  const std::lock_guard lock(mutex_);
+  paused = false;
+  if (++busy_ < threads_) helper_wanted_.notify_all();
+}
+
+void ThreadPool::ParallelFor(int64_t count, const std::atomic<bool>& paused,
+                             absl::FunctionRef<void(int64_t)> task) {
   if (count <= 1 || threads_ == 1) {
     for (int64_t i = 0; i < count; ++i) task(i);
     return;
   }
-  Loop loop{task, count};
+  Loop loop{task, count, paused};
   std::unique_lock lock(mutex_);
   loops_.push_back(&loop);
   const int64_t wanted = std::min<int64_t>(count - 1, threads_ - busy_);
-  lock.unlock();
   ++loops_opened_;
+  lock.unlock();
   for (int64_t i = 0; i < wanted; ++i) helper_wanted_.notify_one();
 
   for (int64_t i = loop.next++; i < count; i = loop.next++) task(i);
@@ -58,10 +72,12 @@ void ThreadPool::ParallelFor(int64_t count, absl::FunctionRef<void(int64_t)> tas
 
 ThreadPool::Loop* ThreadPool::FindLoopToJoin() {
   if (busy_ >= threads_) return nullptr;
+  Loop* neediest = nullptr;
   for (Loop* loop : loops_) {
-    if (loop->next < loop->count) return loop;
+    if (loop->next >= loop->count || loop->paused) continue;
+    if (neediest == nullptr || loop->helpers < neediest->helpers) neediest = loop;
   }
-  return nullptr;
+  return neediest;
 }
 
 void ThreadPool::Help() {
@@ -74,20 +90,23 @@ void ThreadPool::Help() {
     }
     ++busy_;
     ++loop->helpers;
+    const uint64_t seen = loops_opened_;
     lock.unlock();
-    // A caller that arrives meanwhile takes this core back after the current task.
-    while (busy_ <= threads_) {
+    // A caller that arrives meanwhile takes this core back after the current task, and a new loop
+    // may need it more.
+    while (busy_ <= threads_ && !loop->paused && loops_opened_ == seen) {
       const int64_t i = loop->next++;
       if (i >= loop->count) break;
       loop->task(i);
     }
     lock.lock();
-    const uint64_t seen = loops_opened_;
     --busy_;
     --loop->helpers;
     helper_left_.notify_all();
+    if (FindLoopToJoin() != nullptr) continue;
+    const uint64_t opened = loops_opened_;
     lock.unlock();
-    PollUntil([&] { return loops_opened_ != seen || busy_ == 0 || busy_ >= threads_; });
+    PollUntil([&] { return loops_opened_ != opened || busy_ == 0 || busy_ >= threads_; });
     lock.lock();
   }
 }

@@ -24,19 +24,25 @@ class ThreadPool {
 
   // Runs `work` on this thread, counted against the cores.
   void Occupy(absl::FunctionRef<void()> work);
+  // Inside Occupy: gives the core up while `wait` runs, and sets `paused` for that long.
+  void Vacate(std::atomic<bool>& paused, absl::FunctionRef<void()> wait);
 
   // Runs task(0) to task(count - 1), in any order, on this thread and on whatever cores are free,
-  // and returns when all have finished. Tasks may call it again.
-  void ParallelFor(int64_t count, absl::FunctionRef<void(int64_t)> task);
+  // and returns when all have finished. Tasks may call it again. No core joins in while `paused` is
+  // set.
+  void ParallelFor(int64_t count, const std::atomic<bool>& paused,
+                   absl::FunctionRef<void(int64_t)> task);
 
  private:
   struct Loop {
     absl::FunctionRef<void(int64_t)> task;
     int64_t count;
+    const std::atomic<bool>& paused;
     std::atomic<int64_t> next{0};
     std::atomic<int> helpers{0};
   };
 
+  void Release();
   void Help();
   Loop* FindLoopToJoin();
 

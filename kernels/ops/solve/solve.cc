@@ -303,6 +303,7 @@ Op SolveOp(const OperationInfo& info, decltype(Op::shape_rule) shape_rule, Refer
                      .shape_rule = shape_rule,
                      .batch_extent = Order,
                      .shared_input = 0,
+                     .terms = Order,
                      .reference = std::move(reference)},
                     std::move(core_ranks));
 }

@@ -67,7 +67,7 @@ KernelResult SelfTest::Run(const Op& op, DType dtype) {
   KernelResult result{.op = &op, .dtype = dtype};
   const bool small_only = !thorough_ && !device_.traits().uses_host_memory;
   for (const TestCase& test : op.reference.cases(dtype, thorough_)) {
-    const Plan plan = MakePlan(JobOf(op, test), store_, {}).value();
+    const Plan plan = MakePlan(JobOf(op, test), store_).value();
     const PlannedStep& step = plan.steps.front();
     if (small_only && plan.footprint > kMaxQuickAcceleratorBytes) continue;
     if (!device_.Supports(op.info.name, step.attributes, step.input_specs)) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "server/engine/store/listing.h"
 #include "server/engine/store/store.h"
 
 namespace linalgd {
@@ -18,6 +19,14 @@ absl::Status AsLoss(const absl::Status& status, const std::string& id) {
 }
 
 }  // namespace
+
+std::vector<DataFolder> DataFolder::AllIn(const Path& root) {
+  std::vector<DataFolder> all = {{root, kDefaultTenant}};
+  for (const std::string& name : NamesIn(root / "tenants").value_or(std::vector<std::string>())) {
+    if (IsTenantName(name) && name != kDefaultTenant) all.emplace_back(root, name);
+  }
+  return all;
+}
 
 absl::StatusOr<std::vector<std::string>> DataFolder::IdsIn(const Path& folder) {
   LINALGD_ASSIGN_OR_RETURN(std::vector<std::string> ids, NamesIn(folder));
@@ -105,22 +114,26 @@ absl::Status DataFolder::Read(std::span<const Piece> pieces,
   return absl::OkStatus();
 }
 
-absl::StatusOr<ResidentPage> DataFolder::List(const std::string& after, int count) const {
-  LINALGD_RETURN_IF_ERROR(CheckFormat());
-  LINALGD_ASSIGN_OR_RETURN(std::vector<std::string> ids, IdsIn(tensors()));
-  std::erase_if(ids, [&](const std::string& id) { return id <= after; });
-  std::ranges::sort(ids);
-  ResidentPage page;
-  if (std::ssize(ids) > count) {
-    ids.resize(count);
-    page.next_page_token = ids.back();
+absl::StatusOr<ResidentPage> DataFolder::List(std::span<const DataFolder> folders,
+                                              const std::string& after, int count) {
+  LINALGD_RETURN_IF_ERROR(folders.front().CheckFormat());
+  std::vector<ResidentInfo> all;
+  std::map<std::string, const DataFolder*> by_tenant;
+  for (const DataFolder& folder : folders) {
+    const std::string tenant = ListedTenant(folder.name());
+    by_tenant[tenant] = &folder;
+    LINALGD_ASSIGN_OR_RETURN(const std::vector<std::string> ids, IdsIn(folder.tensors()));
+    for (const std::string& id : ids) all.push_back({id, {DType::kUint8, {0}}, {}, true, tenant});
   }
-  for (const std::string& id : ids) {
-    const absl::StatusOr<Piece> piece = FindPiece(id);
+  ResidentPage page = PageOf(std::move(all), after, count);
+  for (ResidentInfo& tensor : std::exchange(page.tensors, {})) {
+    const DataFolder& folder = *by_tenant.at(tensor.tenant);
+    const absl::StatusOr<Piece> piece = folder.FindPiece(tensor.id);
     if (!piece.ok() && !absl::IsDataLoss(piece.status())) return piece.status();
-    if (!piece.ok() && !Has(id).value_or(true)) continue;  // It has just been deleted.
-    page.tensors.push_back(
-        {id, piece.ok() ? piece->spec : TensorSpec{DType::kUint8, {0}}, {}, true});
+    if (!piece.ok() && !folder.Has(tensor.id).value_or(true))
+      continue;  // It has just been deleted.
+    if (piece.ok()) tensor.spec = piece->spec;
+    page.tensors.push_back(std::move(tensor));
   }
   return page;
 }

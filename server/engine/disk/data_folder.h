@@ -1,5 +1,6 @@
-// The layout of --data-dir, and the reading of it. Readers take no lock: a file appears whole or
-// not at all, and a piece stays while any tensor needs it. Immutable, and every call may block.
+// The layout of one tenant's part of --data-dir, and the reading of it. Readers take no lock: a
+// file appears whole or not at all, and a piece stays while any tensor needs it. Immutable, and
+// every call may block.
 #pragma once
 
 #include <string>
@@ -8,6 +9,7 @@
 #include "absl/functional/function_ref.h"
 #include "core/job.h"
 #include "server/engine/disk/piece.h"
+#include "server/engine/store/tenant_name.h"
 
 namespace linalgd {
 
@@ -15,10 +17,19 @@ class DataFolder {
  public:
   static constexpr std::string_view kFormat = "linalgd data 1\n";
 
-  explicit DataFolder(Path root) : root_(std::move(root)), tenant_(root_ / "tenants" / "default") {}
+  // `tenant` has passed IsTenantName.
+  DataFolder(Path root, std::string_view tenant)
+      : root_(std::move(root)), name_(tenant), tenant_(root_ / "tenants" / tenant) {}
+
+  // The parts that are there, the default tenant's first. It is among them even if none can be
+  // read.
+  static std::vector<DataFolder> AllIn(const Path& root);
 
   const Path& root() const { return root_; }
+  const std::string& name() const { return name_; }
   const Path& tenant() const { return tenant_; }
+  // Where the tenant's writers keep their state and their unfinished files.
+  const Path& scratch() const { return name_ == kDefaultTenant ? root_ : tenant_; }
   Path format_file() const { return root_ / "FORMAT"; }
   // The pieces of the durable tensors.
   Path tensors() const { return tenant_ / "tensors"; }
@@ -51,14 +62,17 @@ class DataFolder {
                     absl::FunctionRef<absl::Status(int64_t, int64_t)> accept) const;
   static constexpr int64_t kRunBytes = 1 << 20;
 
-  // Up to `count` tensors whose ids sort after `after`. A damaged one is listed as uint8[0].
-  absl::StatusOr<ResidentPage> List(const std::string& after, int count) const;
+  // Up to `count` of their tensors that follow the page token `after`. A damaged one is listed as
+  // uint8[0].
+  static absl::StatusOr<ResidentPage> List(std::span<const DataFolder> folders,
+                                           const std::string& after, int count);
 
  private:
   absl::StatusOr<std::pair<File, Piece>> OpenPiece(const std::string& id) const;
 
-  const Path root_;
-  const Path tenant_;
+  Path root_;
+  std::string name_;
+  Path tenant_;
 };
 
 }  // namespace linalgd

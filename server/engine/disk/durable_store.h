@@ -6,6 +6,7 @@
 
 #include "server/engine/disk/background_threads.h"
 #include "server/engine/disk/folder_writer.h"
+#include "server/engine/store/deletion.h"
 #include "server/engine/store/store.h"
 
 namespace linalgd {
@@ -34,39 +35,46 @@ class DurableStore {
   DurableStore(const DataOptions& options, Store& store);
   ~DurableStore() { Stop(); }
 
-  // Puts the tensor in the store, once for all who ask meanwhile. TENSOR_MISSING if it is not
-  // durable.
-  void Load(const std::string& id, Loaded done);
-  // A token outlives its callback.
-  void Write(std::vector<Resident> tensors, const CancelToken& cancel_token, Done done);
-  // Drops it from the store, and with `durable` from the folder. TENSOR_MISSING if it is in
-  // neither.
-  void Delete(const std::string& id, bool durable, const CancelToken& cancel_token, Done done);
-  void List(const std::string& after, int count,
+  // Puts the tensor in the store, once for all who ask meanwhile. TENSOR_MISSING unless it is
+  // durable and the viewer sees it.
+  void Load(const Viewer& viewer, const std::string& id, Loaded done);
+  // `quota` is the tenant's. A token outlives its callback.
+  void Write(std::string_view tenant, int64_t quota, std::vector<Resident> tensors,
+             const CancelToken& cancel_token, Done done);
+  // Drops it from the store, and if the deletion is durable from the folder. TENSOR_MISSING if it
+  // is in neither.
+  void Delete(const Deletion& deletion, const CancelToken& cancel_token, Done done);
+  void List(const Viewer& viewer, const std::string& after, int count,
             std::function<void(absl::StatusOr<ResidentPage>)> done);
 
   // Finishes the writes, and fails the loads with DRAINING.
   void Stop();
-  DataStats stats() const { return {bytes_, loads_}; }
+  DataStats stats() const;
+  int64_t BytesOf(const std::string& tenant) const;
 
  private:
-  void LoadOnce(const std::string& id, Loaded done);
-  absl::StatusOr<Pin> LoadNow(const std::string& id, int64_t& bytes);
-  absl::StatusOr<Resident> Read(const std::string& id, int64_t& bytes);
-  absl::StatusOr<std::shared_ptr<Block>> NewBlockFor(const Piece& piece, const Pin& ancestor);
-  void NoteDurable(const std::string& id);
-  void DropIfDeleted(const std::string& id);
+  std::vector<DataFolder> FoldersOf(const Viewer& viewer) const;
+  void LoadOnce(const DataFolder& folder, const std::string& id, Loaded done);
+  absl::StatusOr<Pin> LoadNow(const DataFolder& folder, const std::string& id, int64_t& bytes);
+  absl::StatusOr<Resident> Read(const DataFolder& folder, const std::string& id, int64_t& bytes);
+  absl::StatusOr<std::shared_ptr<Block>> NewBlockFor(std::string_view tenant, const Piece& piece,
+                                                     const Pin& ancestor);
+  std::vector<std::string> OwnersOf(const std::string& id) const;
+  absl::Status DeleteNow(const Deletion& deletion, const CancelToken& cancel_token);
+  void NoteDurable(const DataFolder& folder, const std::string& id);
+  void DropIfDeleted(const DataFolder& folder, const std::string& id);
+  FolderState ReadState(const DataFolder& folder);
   void Watch();
 
-  const DataFolder folder_;
+  const Path root_;
   const int64_t capacity_;
   Store& store_;
-  std::atomic<int64_t> bytes_;
   std::atomic<int64_t> loads_{0};
   std::atomic<bool> stopping_{false};
-  std::mutex mutex_;
+  mutable std::mutex mutex_;
   std::condition_variable stopped_;
-  std::map<std::string, std::vector<Loaded>> loading_;
+  std::map<std::string, std::vector<Loaded>> loading_;  // By CopyId.
+  std::map<std::string, int64_t> bytes_;                // By tenant.
   // What is not on disk at all is answered from here, and waits for no read.
   BackgroundThreads finder_{"data-finder", 1};
   BackgroundThreads readers_{"data-reader", 4};

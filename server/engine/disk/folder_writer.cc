@@ -18,7 +18,7 @@ constexpr int64_t kFileUnit = 4096;
 
 constexpr std::string_view kIncoming = "linalgd.incoming-";
 
-Path StateFile(const DataFolder& folder) { return folder.root() / "linalgd.state"; }
+Path StateFile(const DataFolder& folder) { return folder.scratch() / "linalgd.state"; }
 Path ChildrenOf(const DataFolder& folder, const std::string& id) {
   return folder.children() / DataFolder::FileName(id);
 }
@@ -34,6 +34,18 @@ int64_t ChargeOf(const Path& file) {
 // To a writer, an absent file means that the folder has been taken away.
 absl::Status AsWriters(const absl::Status& status) {
   return absl::IsNotFound(status) ? Fail(Reason::kNoDataDir, status.message()) : status;
+}
+
+// A named tenant's part is made by its first write.
+bool IsUnmade(const DataFolder& folder) {
+  return folder.name() != kDefaultTenant && !Exists(folder.children()).value_or(true);
+}
+
+absl::Status MakeFolders(const DataFolder& folder) {
+  for (const Path& path : {folder.tenant().parent_path(), folder.tenant(), folder.tensors(),
+                           folder.parents(), folder.children()})
+    LINALGD_RETURN_IF_ERROR(MakeFolder(path));
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -105,7 +117,7 @@ absl::Status FolderWriter::Replace(const Path& path, std::string_view header,
   // A name of its own, in case a lock has failed and there is another writer after all.
   std::random_device random;
   const Path incoming =
-      folder_.root() / absl::StrCat(std::string(kIncoming), random(), "-", random());
+      folder_.scratch() / absl::StrCat(std::string(kIncoming), random(), "-", random());
   LINALGD_ASSIGN_OR_RETURN(const File file, File::Open(incoming, O_WRONLY | O_CREAT | O_EXCL));
   LINALGD_RETURN_IF_ERROR(file.Write(0, header));
   constexpr size_t kRunBytes = 8 << 20;
@@ -129,9 +141,7 @@ absl::Status FolderWriter::Prepare(const DataFolder& folder) {
   LINALGD_ASSIGN_OR_RETURN(FolderWriter writer, Lock(folder, nullptr));
   if (is_new())
     LINALGD_RETURN_IF_ERROR(writer.Replace(folder.format_file(), DataFolder::kFormat, ""));
-  for (const Path& path : {folder.tenant().parent_path(), folder.tenant(), folder.tensors(),
-                           folder.parents(), folder.children()})
-    LINALGD_RETURN_IF_ERROR(MakeFolder(path));
+  LINALGD_RETURN_IF_ERROR(MakeFolders(folder));
   writer.state_.busy = true;  // The state is never synced, so it says nothing of a power cut.
   return writer.Change([] { return absl::OkStatus(); });
 }
@@ -186,8 +196,30 @@ absl::Status FolderWriter::Link(const Piece& child) {
   return MakeEmptyFile(siblings / DataFolder::FileName(child.id));
 }
 
+// Other tenants may be writing meanwhile, through other replicas.
+absl::Status FolderWriter::CheckRoom(const TensorSpec& spec, int64_t bytes,
+                                     const DiskLimits& limits) const {
+  if (bytes <= 0) return absl::OkStatus();
+  const auto full = [&](const char* holder, int64_t held, int64_t limit, const char* setting) {
+    return Fail(Reason::kDiskFull, ToString(spec), " needs ", bytes, " bytes, and ", holder,
+                " holds ", held, " of ", limit, " (", setting, "); delete durable tensors");
+  };
+  if (bytes > limits.tenant - state_.bytes)
+    return full("the tenant", state_.bytes, limits.tenant, "its disk=");
+  if (limits.folder == DiskLimits().folder) return absl::OkStatus();
+  int64_t others = 0;
+  for (const DataFolder& other : DataFolder::AllIn(folder_.root()))
+    others += other.name() != folder_.name() ? FolderState::Read(other).bytes : 0;
+  if (bytes <= limits.folder - others - state_.bytes) return absl::OkStatus();
+  if (others == 0) return full("the data folder", state_.bytes, limits.folder, "--data-bytes");
+  // How much the others hold is their own affair.
+  return Fail(Reason::kDiskFull, ToString(spec), " needs ", bytes,
+              " bytes, which the data folder lacks (--data-bytes); delete durable tensors");
+}
+
 // A damaged piece is written again whole, since the damage may be its parent's.
-absl::Status FolderWriter::WritePiece(const Resident& resident, bool durable, int64_t capacity) {
+absl::Status FolderWriter::WritePiece(const Resident& resident, bool durable,
+                                      const DiskLimits& limits) {
   const Path path = DataFolder::PieceIn(folder_.tensors(), resident.id);
   const Path retired = DataFolder::PieceIn(folder_.parents(), resident.id);
   LINALGD_ASSIGN_OR_RETURN(const bool present, durable ? true : Exists(retired));
@@ -200,12 +232,8 @@ absl::Status FolderWriter::WritePiece(const Resident& resident, bool durable, in
   const std::string_view data = resident.tensor.bytes.chars().substr(piece.first_byte());
   const int64_t growth =
       ChargeOfSize(header.size() + data.size()) - ChargeOf(durable ? path : retired);
-  const int64_t needed = growth + (piece.parent.empty() ? 0 : kFileUnit);
-  if (needed > 0 && needed > capacity - state_.bytes) {
-    return Fail(Reason::kDiskFull, ToString(piece.spec), " needs ", needed,
-                " bytes, and the data folder holds ", state_.bytes, " of ", capacity,
-                " (--data-bytes); delete durable tensors");
-  }
+  LINALGD_RETURN_IF_ERROR(
+      CheckRoom(piece.spec, growth + (piece.parent.empty() ? 0 : kFileUnit), limits));
   const bool was_untidy = std::exchange(untidy_, true);
   LINALGD_RETURN_IF_ERROR(Link(piece));
   LINALGD_RETURN_IF_ERROR(Replace(path, header, data));
@@ -214,9 +242,13 @@ absl::Status FolderWriter::WritePiece(const Resident& resident, bool durable, in
   return absl::OkStatus();
 }
 
-absl::Status FolderWriter::Write(const DataFolder& folder, int64_t capacity,
+absl::Status FolderWriter::Write(const DataFolder& folder, const DiskLimits& limits,
                                  std::span<const Resident> tensors,
                                  const CancelToken& cancel_token) {
+  if (IsUnmade(folder)) {
+    LINALGD_RETURN_IF_ERROR(folder.CheckFormat());
+    LINALGD_RETURN_IF_ERROR(AsWriters(MakeFolders(folder)));
+  }
   LINALGD_ASSIGN_OR_RETURN(FolderWriter writer, Lock(folder, &cancel_token));
   std::vector<std::string> added;
   const auto write_all = [&]() -> absl::Status {
@@ -224,7 +256,7 @@ absl::Status FolderWriter::Write(const DataFolder& folder, int64_t capacity,
       LINALGD_RETURN_IF_ERROR(writer.CheckWanted());
       LINALGD_ASSIGN_OR_RETURN(const bool durable, folder.Has(resident.id));
       if (!durable) added.insert(added.begin(), resident.id);
-      LINALGD_RETURN_IF_ERROR(writer.WritePiece(resident, durable, capacity));
+      LINALGD_RETURN_IF_ERROR(writer.WritePiece(resident, durable, limits));
     }
     return absl::OkStatus();
   };
@@ -239,6 +271,10 @@ absl::Status FolderWriter::Write(const DataFolder& folder, int64_t capacity,
 
 absl::StatusOr<bool> FolderWriter::Delete(const DataFolder& folder, const std::string& id,
                                           const CancelToken& cancel_token) {
+  if (IsUnmade(folder)) {
+    LINALGD_RETURN_IF_ERROR(folder.CheckFormat());
+    return false;
+  }
   LINALGD_ASSIGN_OR_RETURN(FolderWriter writer, Lock(folder, &cancel_token));
   bool durable = false;
   LINALGD_RETURN_IF_ERROR(writer.Change([&]() -> absl::Status {
@@ -288,9 +324,9 @@ absl::Status FolderWriter::Release(Path folder, std::string id) {
 // It goes by the pieces' own headers. While any tensor's chain is broken it removes no piece, since
 // that chain may be mended from a backup, and would then need the rest.
 absl::Status FolderWriter::Sweep() {
-  LINALGD_ASSIGN_OR_RETURN(const auto names, NamesIn(folder_.root()));
+  LINALGD_ASSIGN_OR_RETURN(const auto names, NamesIn(folder_.scratch()));
   for (const std::string& name : names) {
-    if (name.starts_with(kIncoming)) LINALGD_RETURN_IF_ERROR(RemoveFile(folder_.root() / name));
+    if (name.starts_with(kIncoming)) LINALGD_RETURN_IF_ERROR(RemoveFile(folder_.scratch() / name));
   }
   // A writer that died may not have synced a deletion.
   LINALGD_RETURN_IF_ERROR(SyncFolder(folder_.tensors()));

@@ -1,6 +1,6 @@
-// Changes a data folder. Only one writer of all the replicas' holds its lock at a time. Each change
-// is ordered so that a crash at any point leaves only litter, which the next writer sweeps up.
-// One thread uses it, and every call may block.
+// Changes one tenant's part of a data folder. Only one writer of all the replicas' holds its lock
+// at a time. Each change is ordered so that a crash at any point leaves only litter, which the next
+// writer sweeps up. One thread uses it, and every call may block.
 #pragma once
 
 #include <map>
@@ -22,12 +22,17 @@ struct FolderState {
   bool busy = true;           // If nobody holds the lock, a writer has died.
 };
 
+struct DiskLimits {
+  int64_t folder = INT64_MAX;  // For all tenants together.
+  int64_t tenant = INT64_MAX;
+};
+
 class FolderWriter {
  public:
   // Makes the folder if need be, and sweeps it.
   static absl::Status Prepare(const DataFolder& folder);
   // Makes all of them durable, or none that was not. Parents come before their children.
-  static absl::Status Write(const DataFolder& folder, int64_t capacity,
+  static absl::Status Write(const DataFolder& folder, const DiskLimits& limits,
                             std::span<const Resident> tensors, const CancelToken& cancel_token);
   // False if it was not durable.
   static absl::StatusOr<bool> Delete(const DataFolder& folder, const std::string& id,
@@ -47,7 +52,8 @@ class FolderWriter {
   absl::Status Replace(const Path& path, std::string_view header, std::string_view data);
   absl::StatusOr<bool> Matches(const Piece& piece, const Resident& resident) const;
   absl::StatusOr<Piece> PieceFor(const Resident& resident, bool may_continue) const;
-  absl::Status WritePiece(const Resident& resident, bool durable, int64_t capacity);
+  absl::Status WritePiece(const Resident& resident, bool durable, const DiskLimits& limits);
+  absl::Status CheckRoom(const TensorSpec& spec, int64_t bytes, const DiskLimits& limits) const;
   absl::Status Link(const Piece& child);
   absl::Status Remove(const std::string& id);
   absl::Status Release(Path folder, std::string id);

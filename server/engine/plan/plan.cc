@@ -6,6 +6,7 @@
 #include "absl/strings/str_join.h"
 #include "kernels/ops/catalog.h"
 #include "server/engine/plan/plan_memory.h"
+#include "server/engine/plan/plan_time.h"
 
 namespace linalgd {
 namespace {
@@ -18,9 +19,10 @@ absl::Status CheckCount(const char* what, size_t count, size_t most) {
 
 class Planner {
  public:
-  Planner(Store& store, const std::vector<Pin>* held) : store_(store), held_(held) {}
+  Planner(Store& store, const std::vector<Pin>* held, Plan& plan)
+      : store_(store), held_(held), plan_(plan) {}
 
-  absl::StatusOr<Plan> Run(Job job) && {
+  absl::Status Run(Job job) && {
     LINALGD_RETURN_IF_ERROR(CheckCount("inputs", job.inputs.size(), kMaxInputs));
     LINALGD_RETURN_IF_ERROR(CheckCount("steps", job.steps.size(), kMaxSteps));
     LINALGD_RETURN_IF_ERROR(CheckCount("returns", job.returns.size(), kMaxInputs));
@@ -50,7 +52,7 @@ class Planner {
       plan_.values[value].durable = true;
     }
     if (!durable.empty()) plan_.to_write = std::make_shared<std::vector<Resident>>();
-    return std::move(plan_);
+    return absl::OkStatus();
   }
 
  private:
@@ -94,9 +96,10 @@ class Planner {
   }
 
   Pin Find(const ResidentId& id) {
-    if (held_ == nullptr) return store_.Find(id);
+    plan_.reads_by_id = true;
+    if (held_ == nullptr) return store_.Find(plan_.viewer, id);
     // The store's own may have moved to a newer block since.
-    if (Pin pin = store_.Peek(id.value)) return pin;
+    if (Pin pin = store_.Peek(plan_.viewer, id.value)) return pin;
     const auto found = std::ranges::find(*held_, id.value, &Resident::id);
     return found != held_->end() ? *found : nullptr;
   }
@@ -115,6 +118,7 @@ class Planner {
       return Value{.spec = pin->tensor.spec,
                    .host = pin->tensor.bytes,
                    .resident = pin,
+                   .copy_id = CopyId(pin->tenant, pin->id),
                    .preloaded = std::is_same_v<Reference, PreloadedName>};
     if (std::ranges::count(missing_, reference.value) == 0) missing_.push_back(reference.value);
     return Value{};
@@ -127,12 +131,13 @@ class Planner {
   }
 
   absl::Status AddStep(Step& step) {
-    PlannedStep planned{.op = FindOp(step.op)};
-    if (planned.op == nullptr) {
-      const auto append_name = [](std::string* out, const Op& op) { *out += op.info.name; };
+    const Op* const op = FindOp(step.op);
+    if (op == nullptr) {
+      const auto append_name = [](std::string* out, const Op& known) { *out += known.info.name; };
       return Fail(Reason::kUnknownOp, "unknown operation; expected one of ",
                   absl::StrJoin(Catalog(), ", ", append_name));
     }
+    PlannedStep& planned = plan_.steps.emplace_back(PlannedStep{.op = op});
     LINALGD_ASSIGN_OR_RETURN(planned.attributes,
                              CompleteAttributes(*planned.op, std::move(step.attributes)));
     LINALGD_ASSIGN_OR_RETURN(planned.inputs, Resolve(step.inputs, "inputs"));
@@ -155,21 +160,19 @@ class Planner {
                             .computed = true,
                             .parent = appends ? std::optional(planned.inputs[0]) : std::nullopt}));
     }
-    plan_.steps.push_back(std::move(planned));
     return absl::OkStatus();
   }
 
   Store& store_;
   const std::vector<Pin>* const held_;
-  Plan plan_;
+  Plan& plan_;
   // The job's own, one for each value. A few hundred at most.
   std::vector<std::string_view> names_;
   std::vector<std::string> missing_;
   bool name_is_missing_ = false;  // The first of those is a name.
 };
 
-// Fills in the batch key and the amounts of work.
-void DescribeBatching(Plan& plan) {
+void MakeBatchKey(Plan& plan) {
   constexpr size_t kUsualKeyBytes = 224;
   plan.batch_key.reserve(kUsualKeyBytes);
   for (const PlannedStep& step : plan.steps) {
@@ -187,25 +190,28 @@ void DescribeBatching(Plan& plan) {
       // An input that may be left out has one dtype, so jobs with and without it share a launch.
       if (op.info.variadic || std::cmp_less(i, op.info.min_inputs.value_or(kMaxInputs))) {
         absl::StrAppend(&plan.batch_key, " ",
-                        shared ? input.resident->id.c_str() : Name(input.spec.dtype));
+                        shared ? input.copy_id.c_str() : Name(input.spec.dtype));
       }
-      // A mere copy into an extension never reads its parent.
-      if (i == 0 && op.loops != nullptr && plan.values[step.outputs[0]].extension) continue;
-      (shared ? plan.shared_work : plan.own_work) += input.spec.bytes();
     }
     plan.batch_key += ';';
   }
-  plan.own_work += plan.footprint;
 }
 
 }  // namespace
 
-absl::StatusOr<Plan> MakePlan(Job job, Store& store, const PlanLimits& limits,
-                              const std::vector<Pin>* held) {
+absl::Status MakePlan(Job job, Store& store, const PlanLimits& limits, const std::vector<Pin>* held,
+                      Plan& plan) {
   const Encoding encoding = job.encoding;
-  LINALGD_ASSIGN_OR_RETURN(Plan plan, Planner(store, held).Run(std::move(job)));
+  LINALGD_RETURN_IF_ERROR(Planner(store, held, plan).Run(std::move(job)));
   LINALGD_RETURN_IF_ERROR(PlanMemory(plan, encoding, store, limits));
-  DescribeBatching(plan);
+  MakeBatchKey(plan);
+  EstimateTime(plan);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Plan> MakePlan(Job job, Store& store) {
+  Plan plan;
+  LINALGD_RETURN_IF_ERROR(MakePlan(std::move(job), store, {}, nullptr, plan));
   return plan;
 }
 

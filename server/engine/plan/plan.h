@@ -21,7 +21,8 @@ namespace linalgd {
 struct Value {
   TensorSpec spec;
   Bytes host;              // An input's bytes.
-  Pin resident;            // Set for a resident input.
+  Pin resident;            // Set for a resident input,
+  std::string copy_id;     // and so is this.
   bool preloaded = false;  // One that is named, and so never missing.
   bool awaited = false;    // An input whose bytes are still to come.
   bool computed = false;   // A step's output.
@@ -49,6 +50,9 @@ struct PlannedStep {
 };
 
 struct Plan {
+  Seconds estimate() const { return own_time + shared_time; }
+
+  Viewer viewer;              // Its tenant owns what the job keeps.
   std::vector<Value> values;  // The job's inputs in order, then the steps' outputs.
   std::vector<PlannedStep> steps;
   std::vector<size_t> returns;
@@ -60,11 +64,12 @@ struct Plan {
 
   const CancelToken* cancel_token = nullptr;
 
-  std::string batch_key;    // Jobs with equal keys may share launches.
-  int64_t footprint = 0;    // Host bytes to reserve until the job ends.
-  int64_t reply_bytes = 0;  // Those of them to hold until the reply is sent.
-  int64_t own_work = 0;     // Bytes that it reads and writes,
-  int64_t shared_work = 0;  // and those that a batch reads once for all its jobs.
+  std::string batch_key;     // Jobs with equal keys may share launches,
+  bool reads_by_id = false;  // but those of two tenants only if neither does this.
+  int64_t footprint = 0;     // Host bytes to reserve until the job ends.
+  int64_t reply_bytes = 0;   // Those of them to hold until the reply is sent.
+  Seconds own_time{};        // An estimate of its time on one core,
+  Seconds shared_time{};     // beside that of reading what a batch reads once for all its jobs.
 };
 
 struct PlanLimits {
@@ -73,10 +78,12 @@ struct PlanLimits {
   std::optional<int64_t> max_reply_bytes;
 };
 
-// Fails with the job's first fault, or with TENSOR_MISSING for all its absent residents.
-// With `held`, the job's ids have been looked up already, and those are the tensors that were
-// found.
-absl::StatusOr<Plan> MakePlan(Job job, Store& store, const PlanLimits& limits,
-                              const std::vector<Pin>* held = nullptr);
+// Fills in `plan`, whose viewer is set. It fails with the job's first fault, or with TENSOR_MISSING
+// for all its absent residents, and then leaves the steps up to the one at fault. With `held`, the
+// job's ids have been looked up already, and those are the tensors that were found.
+absl::Status MakePlan(Job job, Store& store, const PlanLimits& limits, const std::vector<Pin>* held,
+                      Plan& plan);
+// The same for the default tenant, with no limits.
+absl::StatusOr<Plan> MakePlan(Job job, Store& store);
 
 }  // namespace linalgd

@@ -73,19 +73,21 @@ Total EncodedBytes(const TensorSpec& spec, Encoding encoding) {
 // limit.
 absl::Status PlaceKeeps(Plan& plan, const Store& store, int64_t max_job_bytes) {
   if (plan.keeps.empty()) return absl::OkStatus();
+  const std::string_view tenant = plan.viewer.tenant;
+  const auto is_own = [&](const Pin& pin) { return pin != nullptr && pin->tenant == tenant; };
   Total kept = 0;
   std::vector<Pin> pins;
   for (Value& value : plan.values) {
     if (value.resident) pins.push_back(value.resident);
-    if (!value.kept || value.resident) continue;
+    if (!value.kept || is_own(value.resident)) continue;
     if (value.parent) {
       kept += Store::kAppendBytes;
-      if (const Pin& parent = plan.values[*value.parent].resident)
+      if (const Pin& parent = plan.values[*value.parent].resident; is_own(parent))
         value.extension = Extension::Claim(*parent, value.spec.bytes());
     }
     if (!value.extension) kept += Store::Charge(value.spec.bytes());
   }
-  const int64_t room = store.RoomBeside(pins);
+  const int64_t room = store.RoomBeside(tenant, pins);
   for (Value& value : plan.values) {
     if (!value.kept || !value.parent || value.extension) continue;
     const int64_t bytes = value.spec.bytes();
@@ -95,9 +97,12 @@ absl::Status PlaceKeeps(Plan& plan, const Store& store, int64_t max_job_bytes) {
     kept += value.capacity - bytes;
   }
   if (kept <= room) return absl::OkStatus();
-  return Fail(Reason::kTooLarge, "the job keeps ", Saturate(kept),
-              " bytes; the store can take at most ", std::max<int64_t>(room, 0),
-              " (--store-bytes, less the tensors preloaded or used by this job)");
+  return Fail(
+      Reason::kTooLarge, "the job keeps ", Saturate(kept), " bytes; the store can take at most ",
+      std::max<int64_t>(room, 0),
+      store.ReserveOf(tenant)
+          ? " (the tenant's store=, less the tensors used by this job)"
+          : " (--store-bytes, less the tensors preloaded or used by this job, and any reserves)");
 }
 
 }  // namespace

@@ -34,11 +34,11 @@ std::optional<Buffer> Batch::FindCopy(const CopyKey& key) {
 absl::StatusOr<Buffer> Batch::PlaceInput(const Value& value, Stream& stream) {
   if (device_.traits().uses_host_memory) return value.host;
   if (value.resident) {
-    if (std::optional<Buffer> copy = FindCopy({value.resident->id})) return *std::move(copy);
+    if (std::optional<Buffer> copy = FindCopy({value.copy_id})) return *std::move(copy);
   }
   LINALGD_ASSIGN_OR_RETURN(Buffer buffer, Allocate(value.host.size()));
   stream.Upload(buffer.data(), value.host.data(), value.host.size());
-  if (value.resident) KeepCopy({value.resident->id}, buffer);
+  if (value.resident) KeepCopy({value.copy_id}, buffer);
   return buffer;
 }
 
@@ -100,10 +100,10 @@ absl::Status Batch::Place(Member& job, Stream& stream) {
   return absl::OkStatus();
 }
 
-void Batch::LaunchStep(size_t step, size_t target, Stream& stream) {
+void Batch::LaunchStep(size_t step, size_t target, Stream& stream, Turn* turn) {
   const PlannedStep& first = jobs_.front().plan->steps[step];
-  Launch& launch =
-      launches_.emplace_back(Launch{first.op->info.name, &first.attributes, {}, target, this});
+  Launch& launch = launches_.emplace_back(
+      Launch{first.op->info.name, &first.attributes, {}, target, this, turn});
   launch.items.reserve(jobs_.size());
   for (Member& job : jobs_) {
     // A device that has already run the last step can say whether this one is worth running.
@@ -116,7 +116,7 @@ void Batch::LaunchStep(size_t step, size_t target, Stream& stream) {
       for (const size_t i : values) {
         const Value& value = job.plan->values[i];
         all.push_back(
-            {job.on_device[i].data(), &value.spec, value.resident ? &value.resident->id : nullptr});
+            {job.on_device[i].data(), &value.spec, value.resident ? &value.copy_id : nullptr});
       }
       return all;
     };
@@ -148,6 +148,19 @@ absl::Status Batch::Synchronize(Stream& stream) {
   times_.transfer += times.transfer;
   times_.kernel += times.kernel;
   return absl::OkStatus();
+}
+
+// The turn has been given up, so it has to be waited for even if the stream fails.
+absl::Status Batch::GiveWay(Turn& turn, Stream& stream) {
+  absl::Status status = Synchronize(stream);
+  turn.Pause();
+  return status;
+}
+
+std::vector<Seconds> Batch::StepTimes() const {
+  std::vector<Seconds> times(launches_.size());
+  std::ranges::transform(launches_, times.begin(), &Launch::time);
+  return times;
 }
 
 // It cannot wait for the job's end, since a later step may take over this one's memory.
@@ -187,7 +200,8 @@ absl::Status Batch::AuditStep(size_t step, Stream& stream) {
 }
 
 absl::StatusOr<StreamTimes> Batch::Run(std::span<const BatchJob> jobs,
-                                       std::span<const size_t> targets, Stream& stream) {
+                                       std::span<const size_t> targets, Stream& stream,
+                                       Turn* turn) {
   jobs_.reserve(jobs.size());
   for (const auto& [plan, sample] : jobs) {
     Member& job = jobs_.emplace_back(Member{.plan = plan, .sample = sample});
@@ -195,7 +209,9 @@ absl::StatusOr<StreamTimes> Batch::Run(std::span<const BatchJob> jobs,
   }
   const bool audited = std::ranges::any_of(jobs, [](const BatchJob& job) { return !!job.audit; });
   for (size_t step = 0; step < jobs.front().plan->steps.size(); ++step) {
-    LaunchStep(step, targets.empty() ? 0 : targets[step], stream);
+    if (step > 0 && turn != nullptr && turn->MustPause())
+      LINALGD_RETURN_IF_ERROR(GiveWay(*turn, stream));
+    LaunchStep(step, targets.empty() ? 0 : targets[step], stream, turn);
     if (audited) LINALGD_RETURN_IF_ERROR(AuditStep(step, stream));
     if (failed_audit_) return times_;
   }
@@ -221,8 +237,8 @@ absl::StatusOr<std::vector<ResidentInfo>> Batch::Keep(const Member& job) {
   for (size_t i = 0; i < kept.size(); ++i) {
     // The versions of a growing tensor would crowd everything else off a card.
     const std::optional<size_t> parent = plan.values[plan.keeps[i]].parent;
-    if (parent && plan.values[*parent].resident) cache_.Erase(plan.values[*parent].resident->id);
-    Cache({kept[i].id}, job.on_device[plan.keeps[i]]);
+    if (parent && plan.values[*parent].resident) cache_.Erase(plan.values[*parent].copy_id);
+    Cache({CopyId(plan.viewer.tenant, kept[i].id)}, job.on_device[plan.keeps[i]]);
   }
   return kept;
 }

@@ -44,9 +44,11 @@ class Batch final : private Workspace {
 
   // Runs the jobs and synchronises. Their plans have one batch key, and outlive this object's use
   // of them. `targets` has one for each step, or none if all are 0. A failed audit ends the run.
+  // With a `turn`, it gives way to other batches between and within its steps.
   absl::StatusOr<StreamTimes> Run(std::span<const BatchJob> jobs, std::span<const size_t> targets,
-                                  Stream& stream);
+                                  Stream& stream, Turn* turn = nullptr);
 
+  std::vector<Seconds> StepTimes() const;
   const AuditResult& audit(size_t index) const { return jobs_[index].audit; }
   bool failed_audit() const { return failed_audit_; }
 
@@ -76,7 +78,8 @@ class Batch final : private Workspace {
   absl::StatusOr<Buffer> PlaceInput(const Value& value, Stream& stream);
   absl::Status PlaceAppend(Member& job, size_t index);
   absl::Status Place(Member& job, Stream& stream);
-  void LaunchStep(size_t step, size_t target, Stream& stream);
+  void LaunchStep(size_t step, size_t target, Stream& stream, Turn* turn);
+  absl::Status GiveWay(Turn& turn, Stream& stream);
   void Download(const Member& job, size_t value, Stream& stream) const;
   absl::Status Synchronize(Stream& stream);
   absl::Status AuditStep(size_t step, Stream& stream);

@@ -33,6 +33,7 @@ Resident AncestorOf(const Plan& plan, const Value& append, const Block& block,
 absl::StatusOr<std::vector<ResidentInfo>> KeepValues(
     const Plan& plan, std::span<const Bytes> bytes,
     const std::map<size_t, std::shared_ptr<Block>>& blocks, Store& store) {
+  const std::string_view tenant = plan.viewer.tenant;
   Residents kept;
   std::vector<Resident> in_order;
   for (size_t i = 0; i < plan.values.size(); ++i) {
@@ -40,9 +41,11 @@ absl::StatusOr<std::vector<ResidentInfo>> KeepValues(
     if (!value.kept) continue;
     if (value.resident) {
       kept[i] = *value.resident;
+      // Another's tensor is counted again for its new owner.
+      if (value.resident->tenant != tenant) kept[i].block = nullptr;
     } else if (value.parent) {
       const Resident ancestor = AncestorOf(plan, value, *blocks.at(i), kept);
-      kept[i] = Appended(ancestor, store.IsDurable(ancestor.id), value.spec, blocks.at(i),
+      kept[i] = Appended(ancestor, store.IsDurable(tenant, ancestor.id), value.spec, blocks.at(i),
                          plan.cancel_token);
     } else {
       LINALGD_ASSIGN_OR_RETURN(const Tensor tensor, Aligned(value.spec, bytes[i]));
@@ -52,7 +55,7 @@ absl::StatusOr<std::vector<ResidentInfo>> KeepValues(
       return plan.cancel_token->Stopped();
     in_order.push_back(kept[i]);
   }
-  LINALGD_RETURN_IF_ERROR(store.Keep(in_order));
+  LINALGD_RETURN_IF_ERROR(store.Keep(tenant, in_order));
   for (const auto& [index, resident] : kept) {
     const Value& value = plan.values[index];
     if (value.extension) value.extension->Commit();
@@ -61,7 +64,8 @@ absl::StatusOr<std::vector<ResidentInfo>> KeepValues(
   std::vector<ResidentInfo> described;
   for (const size_t i : plan.keeps) {
     const Value& value = plan.values[i];
-    described.push_back({kept[i].id, value.spec, {}, value.durable || store.IsDurable(kept[i].id)});
+    described.push_back(
+        {kept[i].id, value.spec, {}, value.durable || store.IsDurable(tenant, kept[i].id)});
   }
   return described;
 }

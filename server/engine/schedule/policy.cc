@@ -1,41 +1,145 @@
 #include "server/engine/schedule/policy.h"
 
 #include <algorithm>
-#include <bit>
 #include <iterator>
 #include <utility>
+
+#include "server/engine/schedule/batching.h"
 
 namespace linalgd {
 namespace {
 
-// Beyond this a batch gains nothing, and it only makes others wait.
-constexpr int64_t kMaxBatchWork = 32 << 20;
+// A pass that is expected to take longer than this, or has, is long. Others are worth waiting for.
+constexpr std::chrono::milliseconds kLongPass{5};
+// A pass that has not offered to pause for this long is in a call that cannot.
+constexpr std::chrono::milliseconds kStuck{100};
+// A lane is lightly used if, within this window, it has been empty and has had at most one part in
+// this many of a stream.
+constexpr std::chrono::milliseconds kLightWindow{200};
+constexpr int kLightShare = 10;
 
-// While a device is reading a shared input this large, the jobs that arrive for it wait until they
-// are as many as that pass has. Otherwise the first would start a whole pass for itself alone;
-// waiting for more leaves the second stream idle.
-constexpr int64_t kLongPassBytes = 4 << 20;
-
-// A long pass takes a multiple of this where it can. That fills the kernels' vectors, and what it
-// leaves saves the next pass from starting nearly empty.
+// A pass over a large input takes a multiple of this where it can. That fills the kernels' vectors,
+// and what it leaves saves the next pass from starting nearly empty.
 constexpr size_t kPassJobs = 16;
 
-int64_t Work(const Plan& plan) { return plan.own_work + plan.shared_work; }
+bool IsLong(const Pass& pass) { return pass.estimate > kLongPass || pass.run_time > kLongPass; }
 
-// Everything under 256 KiB is in the first class, and each later one spans a factor of 8.
-int SizeClassOf(const Plan& plan) {
-  return (static_cast<int>(std::bit_width(static_cast<uint64_t>(Work(plan)) >> 18)) + 2) / 3;
+bool IsAbandoned(const Pass& pass, Clock::time_point now) {
+  return std::ranges::all_of(pass.tasks, [&](const JobHandle& task) {
+    return task->cancel_token.cancelled() || task->cancel_token.deadline <= now;
+  });
+}
+
+void CountUse(Lane& lane, Clock::duration time, Clock::time_point now) {
+  lane.rested_at = std::min(std::max(lane.rested_at, now - kLightWindow) + time * kLightShare,
+                            now + kLightWindow);
+}
+
+bool IsLightlyUsed(const Lane& lane, Clock::time_point now) {
+  return lane.rested_at <= now && now - lane.last_empty < kLightWindow;
+}
+
+void SetStage(const Pass& pass, Stage stage) {
+  for (const JobHandle& task : pass.tasks) task->stage.store(stage, std::memory_order_relaxed);
 }
 
 }  // namespace
 
-SchedulingPolicy::SchedulingPolicy(int accelerators, int max_batch, Clock::duration max_batch_wait,
-                                   HoldsInputs holds)
-    : cpu_(accelerators),
+SchedulingPolicy::SchedulingPolicy(const std::vector<DeviceStreams>& devices, int max_batch,
+                                   Clock::duration max_batch_wait, HoldsInputs holds)
+    : cpu_(static_cast<int>(devices.size()) - 1),
       max_batch_(max_batch),
       holds_(std::move(holds)),
-      max_batch_wait_(max_batch_wait),
-      devices_(accelerators + 1) {}
+      max_batch_wait_(max_batch_wait) {
+  for (const DeviceStreams& device : devices) devices_.push_back({device});
+}
+
+// --- The jobs that wait.
+
+void SchedulingPolicy::Add(JobHandle task, Clock::time_point now) {
+  Advance(now);
+  // Jobs that differ in where they can run must not share a batch queue.
+  if (task->accelerators != 0) absl::StrAppend(&task->plan.batch_key, task->accelerators);
+  task->queued = now;
+  task->jobs_ahead = queued_jobs_;
+  task->stage.store(Stage::kQueued, std::memory_order_relaxed);
+  Lane& lane = LaneOf(*task);
+  if (lane.queues.empty()) lane.last_empty = now;
+  Link(std::move(task), lane);
+}
+
+Lane& SchedulingPolicy::LaneOf(const Task& task) {
+  Tenant& tenant = task.tenant();
+  const bool for_cpu = (task.accelerators & ~down_) == 0;
+  const int size_class = SizeClassOf(task.plan);
+  FairShare::Account& account =
+      (for_cpu ? cpu_shares_ : accelerator_shares_)
+          .AccountFor(tenant.number, tenant.weight, task.priority, size_class);
+  Lane& lane = lanes_[&account];
+  if (lane.account == nullptr) lane = {&account, &tenant, task.priority, size_class, for_cpu};
+  return lane;
+}
+
+void SchedulingPolicy::Link(JobHandle task, Lane& lane) {
+  const std::string& key = task->plan.batch_key;
+  auto [found, added] = lane.by_key.try_emplace(key);
+  if (added) found->second = lane.queues.insert(lane.queues.end(), {.key = key});
+  std::list<JobHandle>& tasks = found->second->tasks;
+  Task& linked = *task;
+  linked.lane = &lane;
+  linked.place = tasks.insert(tasks.end(), std::move(task));
+  FairShare::AddWaiting(*lane.account, 1);
+  ++queued_jobs_;
+}
+
+// The caller has a handle of its own.
+void SchedulingPolicy::Unlink(Task& task) {
+  Lane& lane = *std::exchange(task.lane, nullptr);
+  const auto found = lane.by_key.find(task.plan.batch_key);
+  found->second->tasks.erase(task.place);
+  if (found->second->tasks.empty()) {
+    lane.queues.erase(found->second);
+    lane.by_key.erase(found);
+  }
+  FairShare::AddWaiting(*lane.account, -1);
+  --queued_jobs_;
+}
+
+bool SchedulingPolicy::Remove(const JobHandle& task) {
+  if (task->lane == nullptr) return false;
+  Unlink(*task);
+  return true;
+}
+
+std::vector<JobHandle> SchedulingPolicy::RemoveExpiredBy(Clock::time_point time) {
+  std::vector<JobHandle> expired;
+  for (const auto& [account, lane] : lanes_) {
+    for (const BatchQueue& queue : lane.queues) {
+      std::ranges::copy_if(queue.tasks, std::back_inserter(expired), [&](const JobHandle& task) {
+        return task->cancel_token.deadline <= time;
+      });
+    }
+  }
+  for (const JobHandle& task : expired) Unlink(*task);
+  return expired;
+}
+
+void SchedulingPolicy::MarkDown(int device) {
+  down_ |= Only(device);
+  std::vector<JobHandle> stranded;
+  for (const auto& [account, lane] : lanes_) {
+    for (const BatchQueue& queue : lane.queues) {
+      if (!lane.for_cpu && (queue.tasks.front()->accelerators & ~down_) == 0)
+        stranded.insert(stranded.end(), queue.tasks.begin(), queue.tasks.end());
+    }
+  }
+  for (const JobHandle& task : stranded) {
+    Unlink(*task);
+    Link(task, LaneOf(*task));
+  }
+}
+
+// --- What goes next.
 
 // A job goes to an idle device that holds its inputs. If all those are busy, any device may take
 // it and copy them, which is how a hot tensor spreads.
@@ -44,129 +148,266 @@ DeviceSet SchedulingPolicy::Takers(const Task& task) const {
   if (able == 0) return Only(cpu_);
   DeviceSet idle_holders = 0;
   for (int device = 0; device < cpu_; ++device) {
-    const bool idle = devices_[device].idle_workers > 0 && devices_[device].long_passes.empty();
+    const bool idle = free_streams(device) > 0 &&
+                      std::ranges::all_of(devices_[device].passes,
+                                          [](const Pass& pass) { return pass.shared_key.empty(); });
     if ((able & Only(device)) != 0 && idle && holds_(device, task.plan))
       idle_holders |= Only(device);
   }
   return idle_holders != 0 ? idle_holders : able;
 }
 
-bool SchedulingPolicy::AwaitsPass(const BatchQueue& queue, int device) const {
-  const bool full = queue.tasks.size() >= max_batch_ ||
-                    std::ssize(queue.tasks) * queue.tasks.front()->plan.own_work >= kMaxBatchWork;
-  return !full && std::ranges::any_of(devices_[device].long_passes, [&](const auto& entry) {
-    return entry.second.key == queue.key && queue.tasks.size() < entry.second.jobs;
+// While a device is reading a large shared input, the jobs that arrive for it wait until they are
+// as many as that pass has. Otherwise the first would start a whole pass for itself alone; waiting
+// for more leaves the second stream idle. A pass that is far slower than expected is not waited
+// for.
+bool SchedulingPolicy::AwaitsPass(const Lane& lane, const BatchQueue& queue, int device,
+                                  Clock::time_point now) const {
+  const Plan& head = queue.tasks.front()->plan;
+  const size_t jobs = queue.tasks.size();
+  if (jobs >= max_batch_ || static_cast<double>(jobs) * head.own_time >= BatchAllowance(head))
+    return false;
+  return std::ranges::any_of(devices_[device].passes, [&](const Pass& pass) {
+    return jobs < pass.tasks.size() && !pass.paused && pass.shared_key == queue.key &&
+           pass.lane().size_class == lane.size_class &&
+           now - pass.since < 2 * pass.estimate + kQuantum;
   });
 }
 
-std::optional<int> SchedulingPolicy::Add(JobHandle task, Clock::time_point now) {
-  // Jobs that differ in where they can run must not share a batch queue.
-  std::string& key = task->plan.batch_key;
-  if (task->accelerators != 0) absl::StrAppend(&key, task->accelerators);
-
-  SizeClass& size_class = size_classes_[SizeClassOf(task->plan)];
-  if (size_class.turns.empty()) size_class.served = std::max(size_class.served, served_);
-  auto [found, added] = size_class.by_key.try_emplace(key);
-  if (added) found->second = size_class.turns.insert(size_class.turns.end(), {.key = key});
-  BatchQueue& queue = *found->second;
-  task->queued = now;
-  task->place = queue.tasks.insert(queue.tasks.end(), task);
-  ++size_;
-
-  const DeviceSet takers = Takers(*task);
-  std::optional<int> idlest;
-  for (int device = 0; device <= cpu_; ++device) {
-    if ((takers & Only(device)) == 0 || AwaitsPass(queue, device)) continue;
-    if (idle_workers(device) > (idlest ? idle_workers(*idlest) : 0)) idlest = device;
+// For a device whose streams are all busy.
+bool SchedulingPolicy::MayStartBeside(const Lane& lane, int device, Clock::time_point now) const {
+  const DeviceState& state = devices_[device];
+  const bool is_short = lane.size_class <= kLastShortClass;
+  if (state.running >= state.max_running() - (is_short ? 0 : 1)) return false;
+  bool overtakes = false;
+  for (const Pass& pass : state.passes) {
+    if (pass.paused) continue;
+    if (is_short && !IsLong(pass)) return false;
+    overtakes |= (is_short || now - pass.last_offer >= kStuck) &&
+                 FairShare::Precedes(*lane.account, *pass.lane().account, /*clearly=*/!is_short);
   }
-  return idlest;
+  // A few short jobs need not be due, or their tenant's long ones would hold them up.
+  if (is_short && IsLightlyUsed(lane, now)) return true;
+  return overtakes && FairShare::LeadsItsTenant(*lane.account);
 }
 
-std::vector<JobHandle> SchedulingPolicy::Take(int device, Clock::time_point now,
-                                              Clock::time_point& retry_at) {
-  const auto ready = [&](const BatchQueue& queue) {
-    const Task& head = *queue.tasks.front();
-    if ((Takers(head) & Only(device)) == 0 || AwaitsPass(queue, device)) return false;
-    if (max_batch_wait_.count() == 0 || head.plan.steps.empty()) return true;
-    const Clock::time_point due = head.queued + max_batch_wait_;
-    retry_at = std::min(retry_at, due);
-    return queue.tasks.size() >= max_batch_ || due <= now;
+// `paused` is how many of the device's passes would be. Past its limit, no more start.
+SchedulingPolicy::Choice SchedulingPolicy::Choose(int device, int paused, Clock::time_point now,
+                                                  Clock::time_point& retry_at,
+                                                  absl::FunctionRef<bool(const Lane&)> allowed) {
+  const auto next_of = [&](Lane& lane) -> Choice {
+    const auto pass = std::ranges::find(lane.paused, device, &Pass::device);
+    if (pass != lane.paused.end()) return {.paused = *pass, .lane = &lane};
+    if (paused > devices_[device].max_paused()) return {};
+    const auto queue = std::ranges::find_if(lane.queues, [&](const BatchQueue& waiting) {
+      const Task& head = *waiting.tasks.front();
+      if ((Takers(head) & Only(device)) == 0 || AwaitsPass(lane, waiting, device, now))
+        return false;
+      if (max_batch_wait_.count() == 0 || head.plan.steps.empty()) return true;
+      const Clock::time_point due = head.queued.value_or(now) + max_batch_wait_;
+      if (waiting.tasks.size() >= max_batch_ || due <= now) return true;
+      retry_at = std::min(retry_at, due);
+      return false;
+    });
+    return queue != lane.queues.end() ? Choice{.queue = queue, .lane = &lane} : Choice();
   };
-  SizeClass* chosen = nullptr;
-  Turns::iterator chosen_queue;
-  for (auto& [order, size_class] : size_classes_) {
-    if (chosen != nullptr && size_class.served >= chosen->served) continue;
-    const auto queue = std::ranges::find_if(size_class.turns, ready);
-    if (queue == size_class.turns.end()) continue;
-    chosen = &size_class;
-    chosen_queue = queue;
+  Choice best;
+  SharesOf(device).Search([&](const FairShare::Account& account) {
+    Lane& lane = lanes_.at(&account);
+    const Choice choice = allowed(lane) ? next_of(lane) : Choice();
+    if (choice.lane != nullptr) best = choice;
+    return choice.lane != nullptr;
+  });
+  return best;
+}
+
+SchedulingPolicy::Choice SchedulingPolicy::ChooseNext(int device, Clock::time_point now,
+                                                      Clock::time_point& retry_at) {
+  Advance(now);
+  const DeviceState& state = devices_[device];
+  if (!IsUp(device) || state.running + state.paused >= state.streams + state.spare) return {};
+  return Choose(device, state.paused, now, retry_at, [&](const Lane& lane) {
+    return state.running < state.streams || MayStartBeside(lane, device, now);
+  });
+}
+
+bool SchedulingPolicy::HasNext(int device, Clock::time_point now, Clock::time_point& retry_at) {
+  return ChooseNext(device, now, retry_at).lane != nullptr;
+}
+
+Pass* SchedulingPolicy::Next(int device, Clock::time_point now, Clock::time_point& retry_at) {
+  const Choice choice = ChooseNext(device, now, retry_at);
+  if (choice.paused != nullptr) Resume(*choice.paused, now);
+  if (!choice.queue) return choice.paused;
+  Pass& pass = devices_[device].passes.emplace_back(Pass{.device = device});
+  Lane::Queues& queues = choice.lane->queues;
+  queues.splice(queues.end(), queues, *choice.queue);
+  Fill(pass, *choice.lane, **choice.queue);
+  Run(pass, now);
+  return &pass;
+}
+
+// --- Making a batch.
+
+// The queue, and then those of other tenants that may join it without passing their shares.
+std::vector<std::pair<Lane*, BatchQueue*>> SchedulingPolicy::Sources(Lane& lane,
+                                                                     BatchQueue& queue) {
+  std::vector<std::pair<Lane*, BatchQueue*>> sources = {{&lane, &queue}};
+  if (queue.tasks.size() >= max_batch_ || std::ssize(queue.tasks) == queued_jobs_) return sources;
+  for (auto& [account, other] : lanes_) {
+    if (other.tenant == lane.tenant || other.for_cpu != lane.for_cpu ||
+        other.priority != lane.priority || other.size_class != lane.size_class)
+      continue;
+    const auto found = other.by_key.find(queue.key);
+    if (found != other.by_key.end() && FairShare::TenantIsDue(*account, *lane.account))
+      sources.emplace_back(&other, &*found->second);
   }
-  if (chosen == nullptr) return {};
-
-  std::vector<JobHandle> batch = TakeFrom(*chosen, chosen_queue);
-  if (const Task& first = *batch.front(); first.plan.shared_work >= kLongPassBytes)
-    devices_[device].long_passes[&first] = {first.plan.batch_key, batch.size()};
-  return batch;
+  return sources;
 }
 
-bool SchedulingPolicy::EndPass(int device, const Task& first) {
-  return devices_[device].long_passes.erase(&first) > 0 && !empty();
-}
-
-std::vector<JobHandle> SchedulingPolicy::TakeFrom(SizeClass& size_class, Turns::iterator queue) {
-  std::vector<JobHandle> batch;
-  int64_t work = 0;
-  const Plan& head = queue->tasks.front()->plan;
+void SchedulingPolicy::Fill(Pass& pass, Lane& lane, BatchQueue& queue) {
+  const Plan& head = queue.tasks.front()->plan;
+  const auto sources = Sources(lane, queue);
+  size_t most = 0;
+  for (const auto& [owner, source] : sources) most += source->tasks.size();
   // Uploads and downloads have no launch to share.
-  size_t most = head.steps.empty() ? 1 : std::min(max_batch_, queue->tasks.size());
-  if (head.shared_work >= kLongPassBytes && max_batch_wait_.count() == 0 && most > kPassJobs &&
-      most < max_batch_)
-    most -= most % kPassJobs;
-  for (const JobHandle& task : queue->tasks) {
-    if (!batch.empty() && (batch.size() == most || work + task->plan.own_work > kMaxBatchWork))
-      break;
-    work += task->plan.own_work;
-    batch.push_back(task);
+  most = head.steps.empty() ? 1 : std::min(max_batch_, most);
+  if (SharesLargeInput(head)) {
+    pass.shared_key = queue.key;
+    if (max_batch_wait_.count() == 0 && most > kPassJobs && most < max_batch_)
+      most -= most % kPassJobs;
   }
 
-  served_ = std::max(served_, size_class.served);
-  size_class.served = served_ + static_cast<double>(work + head.shared_work);
-  size_class.turns.splice(size_class.turns.end(), size_class.turns, queue);
-  for (const JobHandle& task : batch) Unlink(*task, size_class, queue);
-  return batch;
-}
-
-void SchedulingPolicy::Unlink(Task& task, SizeClass& size_class, Turns::iterator queue) {
-  queue->tasks.erase(std::exchange(task.place, std::nullopt).value());
-  --size_;
-  if (queue->tasks.empty()) {
-    size_class.by_key.erase(queue->key);
-    size_class.turns.erase(queue);
+  Seconds own_time{};
+  bool reads_by_id = false;
+  for (const auto& [owner, source] : sources) {
+    const size_t before = pass.tasks.size();
+    for (const JobHandle& task : source->tasks) {
+      const Plan& plan = task->plan;
+      const bool fits =
+          pass.tasks.size() < most && own_time + plan.own_time <= BatchAllowance(head);
+      reads_by_id |= plan.reads_by_id;
+      if (!pass.tasks.empty() && (!fits || (owner != &lane && reads_by_id))) break;
+      own_time += plan.own_time;
+      pass.tasks.push_back(task);
+    }
+    if (pass.tasks.size() > before) pass.parts.push_back({owner, pass.tasks.size() - before});
+  }
+  pass.estimate = own_time + head.shared_time;
+  for (const JobHandle& task : pass.tasks) {
+    Unlink(*task);
+    task->pass = &pass;
   }
 }
 
-void SchedulingPolicy::Unlink(Task& task) {
-  SizeClass& size_class = size_classes_.at(SizeClassOf(task.plan));
-  Unlink(task, size_class, size_class.by_key.at(task.plan.batch_key));
+// --- Passes under way.
+
+void SchedulingPolicy::Advance(Clock::time_point now) {
+  for (DeviceState& device : devices_) {
+    for (Pass& pass : device.passes) {
+      if (pass.paused || now <= pass.charged_until) continue;
+      const Clock::duration time = now - std::exchange(pass.charged_until, now);
+      pass.run_time += time;
+      for (const auto& [lane, jobs] : pass.parts) {
+        const Clock::duration own = time * static_cast<int64_t>(jobs) / std::ssize(pass.tasks);
+        FairShare::Charge(*lane->account, own);
+        lane->tenant->Charge(own);
+        CountUse(*lane, own, now);
+      }
+    }
+  }
 }
 
-bool SchedulingPolicy::Remove(const JobHandle& task) {
-  if (!task->place) return false;
-  Unlink(*task);
+void SchedulingPolicy::Run(Pass& pass, Clock::time_point now) {
+  pass.since = pass.charged_until = pass.last_offer = now;
+  ++devices_[pass.device].running;
+  SetStage(pass, Stage::kRunning);
+}
+
+void SchedulingPolicy::Resume(Pass& pass, Clock::time_point now) {
+  pass.paused = false;
+  pass.lane().paused.remove(&pass);
+  FairShare::AddWaiting(*pass.lane().account, -1);
+  --devices_[pass.device].paused;
+  Run(pass, now);
+}
+
+bool SchedulingPolicy::ShouldPause(const Pass& pass, Clock::time_point now) {
+  const DeviceState& state = devices_[pass.device];
+  const FairShare::Account& own = *pass.lane().account;
+  if (state.running < state.streams) return false;
+  // Something has started beside the others, and the one that is least due makes room for it.
+  if (state.running > state.streams) {
+    if (state.paused >= state.max_paused()) return false;
+    if (std::ranges::none_of(state.passes, [&](const Pass& other) {
+          return !other.paused && FairShare::Precedes(own, *other.lane().account);
+        }))
+      return true;
+  }
+  if (now - pass.since < kQuantum || state.paused > state.max_paused()) return false;
+  Clock::time_point unused = now;
+  const Choice choice = Choose(pass.device, state.paused + 1, now, unused, [&](const Lane& lane) {
+    return FairShare::Precedes(*lane.account, own, /*clearly=*/true);
+  });
+  return choice.lane != nullptr;
+}
+
+bool SchedulingPolicy::Offer(Pass& pass, Clock::time_point now) {
+  Advance(now);
+  DeviceState& state = devices_[pass.device];
+  if (state.paused < state.max_paused()) pass.last_offer = now;
+  if (stopping_ || !IsUp(pass.device) || !ShouldPause(pass, now)) return false;
+  history_.Add(pass, now);
+  pass.paused = true;
+  pass.lane().paused.push_back(&pass);
+  FairShare::AddWaiting(*pass.lane().account, 1);
+  --state.running;
+  ++state.paused;
+  SetStage(pass, Stage::kPaused);
   return true;
 }
 
-std::vector<JobHandle> SchedulingPolicy::RemoveExpiredBy(Clock::time_point time) {
-  std::vector<JobHandle> expired;
-  for (const auto& [order, size_class] : size_classes_) {
-    for (const BatchQueue& queue : size_class.turns) {
-      std::ranges::copy_if(queue.tasks, std::back_inserter(expired), [&](const JobHandle& task) {
-        return task->cancel_token.deadline <= time;
-      });
+void SchedulingPolicy::EndLaunches(Pass& pass, Clock::time_point now) {
+  Advance(now);
+  pass.shared_key.clear();
+}
+
+void SchedulingPolicy::End(Pass& pass, Clock::time_point now) {
+  Advance(now);
+  history_.Add(pass, now);
+  for (const JobHandle& task : pass.tasks) task->pass = nullptr;
+  DeviceState& state = devices_[pass.device];
+  --state.running;
+  state.passes.remove_if([&](const Pass& other) { return &other == &pass; });
+}
+
+std::vector<Pass*> SchedulingPolicy::WakeToStop(Clock::time_point now, bool all) {
+  Advance(now);
+  stopping_ |= all;
+  std::vector<Pass*> woken;
+  for (DeviceState& device : devices_) {
+    for (Pass& pass : device.passes) {
+      if (!pass.paused) continue;
+      // Only once, since a timeout does not stop every kernel.
+      const bool abandoned = IsAbandoned(pass, now) && !std::exchange(pass.woken_to_stop, true);
+      if (!abandoned && !stopping_ && IsUp(pass.device)) continue;
+      Resume(pass, now);
+      woken.push_back(&pass);
     }
   }
-  for (const JobHandle& task : expired) Unlink(*task);
-  return expired;
+  return woken;
+}
+
+std::vector<Occupant> SchedulingPolicy::WaitedBehind(const Task& task,
+                                                     Clock::time_point end) const {
+  std::vector<const Pass*> running;
+  for (const DeviceState& device : devices_) {
+    for (const Pass& pass : device.passes) {
+      if (!pass.paused) running.push_back(&pass);
+    }
+  }
+  return history_.Longest(task, (task.accelerators & ~down_) == 0, task.queued.value_or(end), end,
+                          running);
 }
 
 }  // namespace linalgd

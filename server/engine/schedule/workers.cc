@@ -10,26 +10,42 @@ namespace linalgd {
 Workers::Workers(std::vector<std::unique_ptr<Device>> accelerators, std::unique_ptr<Device> cpu,
                  const EngineOptions& options, Store& store, Observer& observer, Finish finish)
     : accelerators_(static_cast<int>(accelerators.size())),
-
       max_batch_(options.max_batch),
       store_(store),
       observer_(observer),
       finish_(std::move(finish)),
-      queue_(accelerators_, {accelerators_, options.max_batch, options.max_batch_wait,
+      units_(UnitsOf(std::move(accelerators), std::move(cpu), options)),
+      auditor_(options.audit_rate, units_.back().switches, store_, observer_),
+      queue_(units_.size(), {Streams(), options.max_batch, options.max_batch_wait,
                              std::bind_front(&Workers::Holds, this)}) {
+  for (int device = 0; device <= accelerators_; ++device) {
+    const Unit& unit = units_[device];
+    for (int i = 0; i < unit.streams + unit.device->traits().spare_streams; ++i)
+      threads_.emplace_back([this, device] { Work(device); });
+  }
+  for (size_t i = 0; i < threads_.size(); ++i) started_.acquire();
+}
+
+std::deque<Workers::Unit> Workers::UnitsOf(std::vector<std::unique_ptr<Device>> accelerators,
+                                           std::unique_ptr<Device> cpu,
+                                           const EngineOptions& options) {
   accelerators.push_back(std::move(cpu));
+  std::deque<Unit> units;
   for (std::unique_ptr<Device>& device : accelerators) {
     // The other half of an accelerator is for the batches in flight.
     const int64_t cache_bytes = std::min(options.store_bytes, device->traits().memory_bytes / 2);
     const int streams = std::min(options.streams, device->traits().max_streams);
-    units_.emplace_back(std::move(device), streams, cache_bytes);
+    units.emplace_back(std::move(device), streams, cache_bytes);
   }
-  auditor_.emplace(options.audit_rate, units_.back().switches, store_, observer_);
-  for (int device = 0; device <= accelerators_; ++device) {
-    for (int i = 0; i < units_[device].streams; ++i)
-      threads_.emplace_back([this, device] { Work(device); });
-  }
-  for (size_t i = 0; i < threads_.size(); ++i) started_.acquire();
+  return units;
+}
+
+std::vector<DeviceStreams> Workers::Streams() const {
+  std::vector<DeviceStreams> streams;
+  streams.reserve(units_.size());
+  for (const Unit& unit : units_)
+    streams.push_back({unit.streams, unit.device->traits().spare_streams});
+  return streams;
 }
 
 void Workers::Stop() {
@@ -59,12 +75,12 @@ DeviceSet Workers::AcceleratorsFor(const Plan& plan) const {
 
 bool Workers::Holds(int device, const Plan& plan) const {
   return std::ranges::all_of(plan.values, [&](const Value& value) {
-    return !value.resident || units_[device].cache.Contains({value.resident->id});
+    return !value.resident || units_[device].cache.Contains({value.copy_id});
   });
 }
 
-void Workers::DropCopies(const std::string& id) {
-  for (Unit& unit : units_) unit.cache.Erase(id);
+void Workers::DropCopies(const std::string& copy_id) {
+  for (Unit& unit : units_) unit.cache.Erase(copy_id);
 }
 
 std::vector<DeviceInfo> Workers::Describe() const {
@@ -111,11 +127,10 @@ std::unique_ptr<Stream> Workers::OpenStream(int device) {
 void Workers::Work(int device) {
   std::unique_ptr<Stream> stream = OpenStream(device);
   started_.release();
-  while (stream != nullptr) {
-    std::vector<JobHandle> tasks = queue_.Take(device);
-    if (tasks.empty()) break;
-    Run(device, stream, std::move(tasks));
-  }
+  // If the stream is lost then so is the device, and nothing more is taken.
+  Worker worker(queue_, device);
+  for (auto tasks = worker.Take(); !tasks.empty(); tasks = worker.Take())
+    Run(device, stream, std::move(tasks), &worker);
   units_[device].cache.Clear();
 }
 
@@ -123,34 +138,36 @@ void Workers::RunInline(std::vector<JobHandle>& tasks) {
   std::unique_ptr<Stream> stream;
   for (auto first = tasks.begin(); first != tasks.end(); ++first) {
     if (*first == nullptr) continue;  // It went in an earlier batch.
-    if (!queue_.HasIdleWorker(accelerators_)) {
+    if (!queue_.HasFreeStream(accelerators_)) {
       queue_.Push(std::move(*first));
       continue;
     }
-    const std::string& key = (*first)->plan.batch_key;
+    const Task& head = **first;
     // Downloads have no launch to share.
-    const size_t most = (*first)->plan.steps.empty() ? 1 : max_batch_;
+    const size_t most = head.plan.steps.empty() ? 1 : max_batch_;
     std::vector<JobHandle> batch;
     for (auto next = first; next != tasks.end() && batch.size() < most; ++next) {
-      if (*next != nullptr && (*next)->plan.batch_key == key) batch.push_back(std::move(*next));
+      if (*next != nullptr && &(*next)->tenant() == &head.tenant() &&
+          (*next)->plan.batch_key == head.plan.batch_key)
+        batch.push_back(std::move(*next));
     }
     if (stream == nullptr)
       stream = units_.back().device->NewStream().value();  // The CPU's cannot fail.
-    Run(accelerators_, stream, std::move(batch));
+    Run(accelerators_, stream, std::move(batch), nullptr);
   }
   tasks.clear();
 }
 
-void Workers::Run(int device, std::unique_ptr<Stream>& stream, std::vector<JobHandle> tasks) {
+void Workers::Run(int device, std::unique_ptr<Stream>& stream, std::vector<JobHandle> tasks,
+                  Worker* worker) {
   const Clock::time_point now = Clock::now();
-  const JobHandle first = tasks.front();
   std::erase_if(tasks, [&](const JobHandle& task) {
     const CancelToken& token = task->cancel_token;
     if (!token.cancelled() && token.deadline > now) return false;
     finish_(task, token.cancelled() ? token.Stopped() : Expired(), nullptr);
     return true;
   });
-  tasks.empty() ? queue_.EndPass(device, *first) : RunOrRerun(device, stream, tasks, *first);
+  if (!tasks.empty()) RunOrRerun(device, stream, tasks, worker);
 }
 
 Report Workers::NewReport(int device, const Task& task, size_t batch_size,
@@ -158,7 +175,8 @@ Report Workers::NewReport(int device, const Task& task, size_t batch_size,
   return {.device = units_[device].device->traits().name,
           .fallback = accelerators_ > 0 && device == accelerators_ && !task.plan.steps.empty(),
           .batch_size = static_cast<int>(batch_size),
-          .queue = start - task.queued};
+          .queue = start - task.queued.value_or(start),
+          .job_id = task.id};
 }
 
 // Returns the error for the jobs of the batch that met the fault.
@@ -179,28 +197,29 @@ absl::Status Workers::RecoverFrom(const absl::Status& fault, int device,
 // kernels has been switched off since they were queued. So is a job that an accelerator had no
 // memory for, since that depends on the rest of its batch.
 void Workers::RunOrRerun(int device, std::unique_ptr<Stream>& stream,
-                         const std::vector<JobHandle>& tasks, const Task& first) {
+                         const std::vector<JobHandle>& tasks, Worker* worker) {
   const Clock::time_point start = Clock::now();
   Unit& unit = units_[device];
   const Plan& shared = tasks.front()->plan;
   std::vector<BatchJob> jobs;
   jobs.reserve(tasks.size());
   for (const JobHandle& task : tasks)
-    jobs.push_back({&task->plan, shared.steps.empty() ? std::nullopt : auditor_->Choose()});
+    jobs.push_back({&task->plan, shared.steps.empty() ? std::nullopt : auditor_.Choose()});
   std::vector<std::optional<Suspect>> suspects(tasks.size());
   std::vector<bool> finished(tasks.size());
 
   const std::vector<size_t> targets = unit.switches.TargetsFor(shared);
   if (std::ranges::count(targets, unit.switches.target_count()) == 0) {
     Batch batch(*unit.device, unit.cache, store_);
-    const absl::StatusOr<StreamTimes> times = batch.Run(jobs, targets, *stream);
-    queue_.EndPass(device, first);
-    if (!shared.steps.empty()) {
-      observer_.OnBatch(unit.device->traits().name, static_cast<int>(tasks.size()),
-                        Clock::now() - start);
-    }
+    const absl::StatusOr<StreamTimes> times = batch.Run(jobs, targets, *stream, worker);
+    const Clock::duration paused = worker != nullptr ? worker->paused_time() : Clock::duration();
+    const Clock::duration busy = Clock::now() - start - paused;
+    // Inline jobs run only while a stream is free, so they take from nobody's share.
+    worker != nullptr ? worker->EndLaunches() : tasks.front()->tenant().Charge(busy);
+    if (!shared.steps.empty())
+      observer_.OnBatch(unit.device->traits().name, static_cast<int>(tasks.size()), busy);
     for (size_t i = 0; i < tasks.size(); ++i)
-      suspects[i] = auditor_->Record(tasks[i]->plan, batch.audit(i), unit.switches, targets);
+      suspects[i] = auditor_.Record(tasks[i]->plan, batch.audit(i), unit.switches, targets);
 
     if (!times.ok() || (!batch.failed_audit() && unit.switches.TargetsFor(shared) == targets)) {
       const absl::Status lost =
@@ -213,18 +232,18 @@ void Workers::RunOrRerun(int device, std::unique_ptr<Stream>& stream,
         Report report = NewReport(device, *tasks[i], tasks.size(), start);
         report.transfer = times.value_or(StreamTimes{}).transfer;
         report.kernel = times.value_or(StreamTimes{}).kernel;
+        report.steps = batch.StepTimes();
+        report.paused = paused;
         finish_(tasks[i], std::move(result), &report);
         finished[i] = true;
       }
     }
-  } else {
-    queue_.EndPass(device, first);
   }
 
   for (size_t i = 0; i < tasks.size(); ++i) {
     if (finished[i]) continue;
     const Clock::time_point again = Clock::now();
-    absl::StatusOr<Result> result = auditor_->Rerun(tasks[i]->plan, jobs[i].audit, suspects[i]);
+    absl::StatusOr<Result> result = auditor_.Rerun(tasks[i]->plan, jobs[i].audit, suspects[i]);
     Report report = NewReport(accelerators_, *tasks[i], 1, again);
     report.kernel = Clock::now() - again;
     finish_(tasks[i], std::move(result), &report);

@@ -1,5 +1,5 @@
-// The devices, and one thread for each of their streams that takes batches from the queue and runs
-// them. Thread-safe.
+// The devices, and one thread for each of their streams, spare ones too, that takes batches from
+// the queue and runs them. Thread-safe.
 #pragma once
 
 #include <deque>
@@ -18,8 +18,8 @@ namespace linalgd {
 
 class Workers {
  public:
-  // Ends a task. The report is null if it was never launched.
-  using Finish = std::function<void(const JobHandle&, absl::StatusOr<Result>, const Report*)>;
+  // Ends a task. The report, which it may move from, is null if it was never launched.
+  using Finish = std::function<void(const JobHandle&, absl::StatusOr<Result>, Report*)>;
 
   // Returns once every stream exists or its device has been marked down.
   Workers(std::vector<std::unique_ptr<Device>> accelerators, std::unique_ptr<Device> cpu,
@@ -34,7 +34,7 @@ class Workers {
 
   JobQueue& queue() { return queue_; }
   DeviceSet AcceleratorsFor(const Plan& plan) const;
-  void DropCopies(const std::string& id);
+  void DropCopies(const std::string& copy_id);
 
   // The accelerators, then the CPU.
   std::vector<DeviceInfo> Describe() const;
@@ -53,12 +53,17 @@ class Workers {
     KernelSwitches switches{*device};
   };
 
+  static std::deque<Unit> UnitsOf(std::vector<std::unique_ptr<Device>> accelerators,
+                                  std::unique_ptr<Device> cpu, const EngineOptions& options);
+  std::vector<DeviceStreams> Streams() const;
   bool Holds(int device, const Plan& plan) const;
   void Work(int device);
   std::unique_ptr<Stream> OpenStream(int device);
-  void Run(int device, std::unique_ptr<Stream>& stream, std::vector<JobHandle> tasks);
+  // `worker` is null for inline jobs.
+  void Run(int device, std::unique_ptr<Stream>& stream, std::vector<JobHandle> tasks,
+           Worker* worker);
   void RunOrRerun(int device, std::unique_ptr<Stream>& stream, const std::vector<JobHandle>& tasks,
-                  const Task& first);
+                  Worker* worker);
   Report NewReport(int device, const Task& task, size_t batch_size, Clock::time_point start) const;
   absl::Status RecoverFrom(const absl::Status& fault, int device, std::unique_ptr<Stream>& stream);
 
@@ -69,7 +74,7 @@ class Workers {
   Observer& observer_;
   const Finish finish_;
   std::deque<Unit> units_;
-  std::optional<Auditor> auditor_;  // Set once the units exist.
+  Auditor auditor_;
   JobQueue queue_;
   std::counting_semaphore<> started_{0};
   std::vector<std::jthread> threads_;

@@ -40,7 +40,14 @@ struct Resident {
   Tensor tensor;
   std::shared_ptr<Block> block;  // It holds the tensor's bytes. The store makes one if it is null.
   std::shared_ptr<const Lineage> lineage;  // Set for an append.
+  std::string tenant;                      // Its owner, once the store has it.
 };
+
+// Names a tensor's copies on devices. Tenants share none, or a missing upload would tell one what
+// another has.
+inline std::string CopyId(std::string_view tenant, const std::string& id) {
+  return std::string(tenant).append("/").append(id);
+}
 
 // While a pin lives its tensor is not evicted. If it is deleted, the pin keeps the bytes, which
 // count against the store until then.

@@ -4,6 +4,8 @@
 #include <set>
 
 #include "core/tensor_id.h"
+#include "server/engine/store/eviction.h"
+#include "server/engine/store/listing.h"
 
 namespace linalgd {
 namespace {
@@ -26,12 +28,69 @@ absl::Status NoRoomFor(int64_t bytes) {
 Store::Store(int64_t capacity, std::function<void(const std::string&)> on_removal)
     : budget_(std::make_shared<Budget>(capacity)), on_removal_(std::move(on_removal)) {}
 
-Pin Store::Use(const std::string& id) {
-  const auto found = entries_.find(id);
-  if (found == entries_.end()) return nullptr;
+Store::Partition& Store::PartitionOf(std::string_view tenant) {
+  if (const auto found = partitions_.find(tenant); found != partitions_.end()) return found->second;
+  return partitions_[std::string(tenant)] = {std::string(tenant),
+                                             std::make_shared<Budget>(budget_, 1)};
+}
+
+const Store::Partition* Store::FindPartition(std::string_view tenant) const {
+  const auto found = partitions_.find(tenant);
+  return found != partitions_.end() ? &found->second : nullptr;
+}
+
+const Store::Entry* Store::FindEntry(std::string_view tenant, const std::string& id) const {
+  const Partition* const partition = FindPartition(tenant);
+  if (partition == nullptr) return nullptr;
+  const auto found = partition->entries.find(id);
+  return found != partition->entries.end() ? &found->second : nullptr;
+}
+
+const Store::Entry* Store::FindPreloaded(const std::string& id) const {
+  const Entry* const entry = FindEntry(kDefaultTenant, id);
+  return entry != nullptr && !entry->names.empty() ? entry : nullptr;
+}
+
+// What the tenants without a reserve have between them.
+int64_t Store::SharedRoom() const {
+  return budget_->capacity() - reserved_ - default_.preloaded_bytes;
+}
+
+void Store::Configure(const StoreShares& shares) {
+  Dropped dropped;
+  {
+    const std::lock_guard lock(mutex_);
+    for (auto& [tenant, partition] : partitions_) partition.share = {.weight = 0};
+    reserved_ = 0;
+    for (const auto& [tenant, share] : shares) {
+      PartitionOf(tenant).share = share;
+      reserved_ += share.reserve.value_or(0);
+    }
+    Eviction(*this, nullptr, 0).CarryOut(dropped);
+  }
+  Announce(dropped);
+}
+
+int64_t Store::RoomForReserves() const {
+  const std::lock_guard lock(mutex_);
+  return SharedRoom() + reserved_;
+}
+
+Pin Store::Partition::Use(const std::string& id) {
+  const auto found = entries.find(id);
+  if (found == entries.end()) return nullptr;
   const Entry& entry = found->second;
-  if (entry.names.empty()) by_age_.splice(by_age_.end(), by_age_, entry.place);
+  if (entry.names.empty()) by_age.splice(by_age.end(), by_age, entry.place);
   return entry.resident;
+}
+
+Pin Store::Use(const Viewer& viewer, const std::string& id) {
+  if (Pin own = PartitionOf(viewer.tenant).Use(id)) return own;
+  if (const Entry* const preloaded = FindPreloaded(id)) return preloaded->resident;
+  for (auto next = partitions_.begin(); viewer.sees_all && next != partitions_.end(); ++next) {
+    if (Pin pin = next->second.Use(id)) return pin;
+  }
+  return nullptr;
 }
 
 Pin Store::Count(Pin pin) {
@@ -39,9 +98,9 @@ Pin Store::Count(Pin pin) {
   return pin;
 }
 
-Pin Store::Find(const ResidentId& id) {
+Pin Store::Find(const Viewer& viewer, const ResidentId& id) {
   const std::lock_guard lock(mutex_);
-  return Count(Use(id.value));
+  return Count(Use(viewer, id.value));
 }
 
 Pin Store::Find(const PreloadedName& name) {
@@ -50,46 +109,42 @@ Pin Store::Find(const PreloadedName& name) {
   return Count(found == by_name_.end() ? nullptr : found->second->resident);
 }
 
-Pin Store::Peek(const std::string& id) {
+Pin Store::Peek(const Viewer& viewer, const std::string& id) {
   const std::lock_guard lock(mutex_);
-  return Use(id);
+  return Use(viewer, id);
 }
 
-bool Store::Contains(const std::string& id) const {
+bool Store::Contains(const std::string& copy_id) const {
+  const size_t slash = copy_id.find('/');
   const std::lock_guard lock(mutex_);
-  return entries_.contains(id);
+  return FindEntry(copy_id.substr(0, slash), copy_id.substr(slash + 1)) != nullptr;
 }
 
-bool Store::MakeRoom(int64_t bytes, Dropped& dropped) {
-  int64_t lacking = bytes - (budget_->capacity() - budget_->used());
-  std::vector<Entry*> victims;
-  std::map<Block*, int64_t> leaving;
-  std::vector<Block*> freed;
-  for (auto oldest = by_age_.begin(); lacking > 0 && oldest != by_age_.end(); ++oldest) {
-    // A first pin is made only under the lock, so a count of one cannot rise meanwhile.
-    const std::shared_ptr<Charged>& resident = (*oldest)->resident;
-    if (resident.use_count() > 1) continue;
-    victims.push_back(*oldest);
-    lacking -= resident->lease.amount();
-    if (++leaving[resident->block.get()] < resident->block.use_count()) continue;
-    lacking -= freed.emplace_back(resident->block.get())->lease.amount();
+std::vector<std::string> Store::OwnersOf(const std::string& id) const {
+  const std::lock_guard lock(mutex_);
+  std::vector<std::string> owners;
+  for (const auto& [tenant, partition] : partitions_) {
+    if (partition.entries.contains(id)) owners.push_back(tenant);
   }
-  if (lacking > 0) return false;
-  for (Block* block : freed) block->lease.ShrinkTo(0);
-  for (Entry* victim : victims) {
-    victim->resident->lease.ShrinkTo(0);
-    dropped.removed.push_back(Remove(*victim));
-  }
-  counts_.evictions += std::ssize(victims);
+  return owners;
+}
+
+// With no `taker`, the room is for a preloaded tensor.
+bool Store::MakeRoom(const Partition* taker, int64_t bytes, Dropped& dropped) {
+  if (bytes == 0) return true;
+  Eviction eviction(*this, taker, bytes);
+  if (!eviction.suffices()) return false;
+  eviction.CarryOut(dropped);
   return true;
 }
 
-Store::Entry& Store::Add(const Resident& resident, Dropped& dropped) {
-  auto [found, added] = entries_.try_emplace(resident.id);
+Store::Entry& Store::Add(Partition& partition, const Resident& resident, Dropped& dropped) {
+  auto [found, added] = partition.entries.try_emplace(resident.id);
   Entry& entry = found->second;
   if (!added) return entry;
   entry.resident = std::make_shared<Charged>(Charged{resident});
-  entry.place = by_age_.insert(by_age_.end(), &entry);
+  entry.resident->tenant = partition.tenant;
+  entry.place = partition.by_age.insert(partition.by_age.end(), &entry);
   std::shared_ptr<Block>& block = entry.resident->block;
   if (block == nullptr) {
     block = std::make_shared<Block>();
@@ -97,17 +152,17 @@ Store::Entry& Store::Add(const Resident& resident, Dropped& dropped) {
     block->used = block->storage.size();
   }
   if (block->lease.amount() == 0)
-    block->lease = budget_->TryLease(Charge(block->storage.size())).value();
+    block->lease = partition.budget->TryLease(Charge(block->storage.size())).value();
   if (resident.lineage) {
-    entry.resident->lease = budget_->TryLease(kAppendBytes).value();
-    JoinParent(entry, dropped);
+    entry.resident->lease = partition.budget->TryLease(kAppendBytes).value();
+    JoinParent(partition, entry, dropped);
   }
   return entry;
 }
 
-void Store::JoinParent(Entry& child, Dropped& dropped) {
-  const auto found = entries_.find(child.resident->lineage->parent_id);
-  if (found == entries_.end() || &found->second == &child) return;
+void Store::JoinParent(Partition& partition, Entry& child, Dropped& dropped) {
+  const auto found = partition.entries.find(child.resident->lineage->parent_id);
+  if (found == partition.entries.end() || &found->second == &child) return;
   Entry& parent = found->second;
   const std::shared_ptr<Block> block = child.resident->block;
   if (parent.resident->block != block) {
@@ -120,7 +175,7 @@ void Store::JoinParent(Entry& child, Dropped& dropped) {
       Charged& old = *version->resident;
       const Tensor tensor{old.tensor.spec, block->storage.First(old.tensor.bytes.size())};
       auto moved = std::make_shared<Charged>(
-          Charged{{old.id, tensor, block, old.lineage}, std::move(old.lease)});
+          Charged{{old.id, tensor, block, old.lineage, old.tenant}, std::move(old.lease)});
       dropped.moved.push_back(std::exchange(version->resident, std::move(moved)));
     }
   }
@@ -129,70 +184,75 @@ void Store::JoinParent(Entry& child, Dropped& dropped) {
   child.next->previous = &child;
 }
 
-std::shared_ptr<Store::Charged> Store::Remove(Entry& entry) {
+std::shared_ptr<Store::Charged> Store::Partition::Remove(Entry& entry) {
   std::shared_ptr<Charged> resident = std::move(entry.resident);
-  by_age_.erase(entry.place);
+  by_age.erase(entry.place);
   entry.previous->next = entry.next;
   entry.next->previous = entry.previous;
-  entries_.erase(resident->id);
+  entries.erase(resident->id);
   return resident;
 }
 
 void Store::Announce(const Dropped& dropped) const {
-  for (const Pin& resident : dropped.removed) on_removal_(resident->id);
+  for (const Pin& resident : dropped.removed) on_removal_(CopyId(resident->tenant, resident->id));
 }
 
-absl::Status Store::Keep(std::span<const Resident> tensors) {
+absl::Status Store::Keep(std::string_view tenant, std::span<const Resident> tensors) {
   Dropped dropped;
   {
     const std::lock_guard lock(mutex_);
+    Partition& partition = PartitionOf(tenant);
     std::vector<Pin> present;
     std::set<std::string> absent;
     int64_t bytes = 0;
     for (const Resident& resident : tensors) {
-      if (Pin pin = Use(resident.id)) {
+      if (Pin pin = partition.Use(resident.id)) {
         present.push_back(std::move(pin));
       } else if (absent.insert(resident.id).second) {
         bytes += ChargeToAdd(resident);
       }
     }
-    if (!MakeRoom(bytes, dropped)) return NoRoomFor(bytes);
-    for (const Resident& resident : tensors) Add(resident, dropped);
+    if (!MakeRoom(&partition, bytes, dropped)) return NoRoomFor(bytes);
+    for (const Resident& resident : tensors) Add(partition, resident, dropped);
   }
   Announce(dropped);
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::shared_ptr<Block>> Store::NewBlock(int64_t capacity, int64_t used) {
+absl::StatusOr<std::shared_ptr<Block>> Store::NewBlock(std::string_view tenant, int64_t capacity,
+                                                       int64_t used) {
   LINALGD_ASSIGN_OR_RETURN(std::shared_ptr<Block> block, Block::Allocate(capacity, used));
   Dropped dropped;
   {
     const std::lock_guard lock(mutex_);
-    if (!MakeRoom(Charge(capacity), dropped)) return NoRoomFor(capacity);
-    block->lease = budget_->TryLease(Charge(capacity)).value();
+    const Partition& partition = PartitionOf(tenant);
+    if (!MakeRoom(&partition, Charge(capacity), dropped)) return NoRoomFor(capacity);
+    block->lease = partition.budget->TryLease(Charge(capacity)).value();
   }
   Announce(dropped);
   return block;
 }
 
-absl::Status Store::Delete(const std::string& id) {
+absl::Status Store::Delete(std::string_view tenant, const std::string& id) {
   std::unique_lock lock(mutex_);
-  const auto found = entries_.find(id);
-  if (found == entries_.end()) return Missing({id});
-  if (!found->second.names.empty()) {
-    return Fail(Reason::kBadRequest, "the tensor is preloaded as ", Quoted(found->second.names[0]),
+  const Entry* const own = FindEntry(tenant, id);
+  const Entry* const entry = own != nullptr ? own : FindPreloaded(id);
+  if (entry == nullptr) return Missing({id});
+  if (!entry->names.empty()) {
+    return Fail(Reason::kBadRequest, "the tensor is preloaded as ", Quoted(entry->names[0]),
                 ", so it is read-only");
   }
-  const Pin removed = Remove(found->second);
+  Partition& partition = PartitionOf(tenant);
+  const Dropped dropped{{partition.Remove(partition.entries.at(id))}};
   lock.unlock();
-  on_removal_(id);
+  Announce(dropped);
   return absl::OkStatus();
 }
 
 void Store::AddName(const std::string& name, Entry& entry) {
   if (entry.names.empty()) {
-    by_age_.erase(entry.place);
-    preloaded_bytes_ += entry.resident->block->lease.amount();
+    default_.by_age.erase(entry.place);
+    default_.preloaded_bytes += entry.resident->block->lease.amount();
   }
   entry.names.push_back(name);
   by_name_[name] = &entry;
@@ -204,8 +264,8 @@ Store::Entry* Store::TakeName(const std::string& name) {
   Entry& entry = *found.mapped();
   std::erase(entry.names, name);
   if (entry.names.empty()) {
-    entry.place = by_age_.insert(by_age_.end(), &entry);
-    preloaded_bytes_ -= entry.resident->block->lease.amount();
+    entry.place = default_.by_age.insert(default_.by_age.end(), &entry);
+    default_.preloaded_bytes -= entry.resident->block->lease.amount();
   }
   return &entry;
 }
@@ -215,16 +275,15 @@ absl::Status Store::Preload(const std::string& name, Resident resident) {
   {
     const std::lock_guard lock(mutex_);
     Entry* const before = TakeName(name);
-    const int64_t bytes = entries_.contains(resident.id) ? 0 : ChargeToAdd(resident);
-    if (!MakeRoom(bytes, dropped)) {
-      const bool passing = bytes <= budget_->capacity() - preloaded_bytes_;
+    const int64_t bytes = default_.entries.contains(resident.id) ? 0 : ChargeToAdd(resident);
+    if (!MakeRoom(nullptr, bytes, dropped)) {
+      const int64_t room = SharedRoom();
       if (before != nullptr) AddName(name, *before);
-      if (passing) return NoRoomFor(bytes);
+      if (bytes <= room) return NoRoomFor(bytes);
       return Fail(Reason::kTooLarge, ToString(resident.tensor.spec), " needs ", bytes,
-                  " bytes, and the store has ", budget_->capacity() - budget_->used(),
-                  " left; raise --store-bytes");
+                  " bytes, and the store has ", room, " left; raise --store-bytes");
     }
-    AddName(name, Add(resident, dropped));
+    AddName(name, Add(default_, resident, dropped));
   }
   Announce(dropped);
   return absl::OkStatus();
@@ -235,50 +294,63 @@ void Store::RemoveName(const std::string& name) {
   TakeName(name);
 }
 
-void Store::SetDurable(const std::string& id, bool durable) {
+void Store::SetDurable(std::string_view tenant, const std::string& id, bool durable) {
   const std::lock_guard lock(mutex_);
-  if (const auto found = entries_.find(id); found != entries_.end())
-    found->second.durable = durable;
+  if (FindEntry(tenant, id) != nullptr) PartitionOf(tenant).entries.at(id).durable = durable;
 }
 
-bool Store::IsDurable(const std::string& id) const {
+bool Store::IsDurable(std::string_view tenant, const std::string& id) const {
   const std::lock_guard lock(mutex_);
-  const auto found = entries_.find(id);
-  return found != entries_.end() && found->second.durable;
+  const Entry* const entry = FindEntry(tenant, id);
+  return entry != nullptr && entry->durable;
 }
 
-std::vector<std::string> Store::DurableIds() const {
+std::vector<std::string> Store::DurableIds(std::string_view tenant) const {
   const std::lock_guard lock(mutex_);
   std::vector<std::string> ids;
-  for (const auto& [id, entry] : entries_) {
+  const Partition* const partition = FindPartition(tenant);
+  if (partition == nullptr) return ids;
+  for (const auto& [id, entry] : partition->entries) {
     if (entry.durable) ids.push_back(id);
   }
   return ids;
 }
 
-int64_t Store::RoomBeside(std::span<const Pin> pins) const {
+int64_t Store::RoomBeside(std::string_view tenant, std::span<const Pin> pins) const {
   const std::lock_guard lock(mutex_);
-  int64_t room = budget_->capacity() - preloaded_bytes_;
+  const Partition* const partition = FindPartition(tenant);
+  int64_t room =
+      partition != nullptr ? partition->share.reserve.value_or(SharedRoom()) : SharedRoom();
   std::set<const Block*> counted;
   for (const Pin& pin : pins) {
-    const auto found = entries_.find(pin->id);
-    if (found != entries_.end() && !found->second.names.empty()) continue;
+    if (pin->tenant != tenant || (tenant == kDefaultTenant && FindPreloaded(pin->id) != nullptr))
+      continue;
     if (pin->lineage) room -= kAppendBytes;
     if (counted.insert(pin->block.get()).second) room -= pin->block->lease.amount();
   }
   return room;
 }
 
-ResidentPage Store::List(const std::string& after, int count) const {
-  const std::lock_guard lock(mutex_);
-  ResidentPage page;
-  auto next = entries_.upper_bound(after);
-  for (; next != entries_.end() && std::ssize(page.tensors) < count; ++next) {
-    const auto& [id, entry] = *next;
-    page.tensors.push_back({id, entry.resident->tensor.spec, entry.names, entry.durable});
+ResidentPage Store::List(const Viewer& viewer, const std::string& after, int count) const {
+  std::vector<ResidentInfo> tensors;
+  std::unique_lock lock(mutex_);
+  for (const auto& [tenant, partition] : partitions_) {
+    if (!viewer.Sees(tenant)) continue;
+    // Beside a full page: one that the last page may have ended with, and one that shows there is
+    // more.
+    auto next = partition.entries.lower_bound(after.substr(0, after.find('/')));
+    for (int taken = 0; next != partition.entries.end() && taken < count + 2; ++next, ++taken) {
+      const auto& [id, entry] = *next;
+      tensors.push_back(
+          {id, entry.resident->tensor.spec, entry.names, entry.durable, ListedTenant(tenant)});
+    }
   }
-  if (next != entries_.end()) page.next_page_token = page.tensors.back().id;
-  return page;
+  for (const auto& [name, entry] : by_name_) {
+    if (!viewer.Sees(kDefaultTenant) && name == entry->names.front())
+      tensors.push_back({entry->resident->id, entry->resident->tensor.spec, entry->names});
+  }
+  lock.unlock();
+  return PageOf(std::move(tensors), after, count);
 }
 
 StoreStats Store::stats() const {
@@ -287,6 +359,18 @@ StoreStats Store::stats() const {
   stats.bytes = budget_->used();
   stats.capacity = budget_->capacity();
   return stats;
+}
+
+int64_t Store::BytesOf(std::string_view tenant) const {
+  const std::lock_guard lock(mutex_);
+  const Partition* const partition = FindPartition(tenant);
+  return partition != nullptr ? partition->bytes() : 0;
+}
+
+std::optional<int64_t> Store::ReserveOf(std::string_view tenant) const {
+  const std::lock_guard lock(mutex_);
+  const Partition* const partition = FindPartition(tenant);
+  return partition != nullptr ? partition->share.reserve : std::nullopt;
 }
 
 std::string QuotedId(const std::string& id) {

@@ -20,6 +20,7 @@
 #include <variant>
 #include <vector>
 
+#include "core/activity.h"
 #include "core/server_info.h"
 #include "job_builder.h"
 
@@ -42,11 +43,15 @@ struct ClientOptions {
 
   // Prefer the replica that a job's largest resident input hashes to, so that replicas add room.
   bool affinity = false;
+  Priority priority = Priority::kNormal;  // Among the jobs of the token's tenant.
 };
 
 struct CallOptions {
   std::optional<Seconds> timeout;  // Replaces the client's.
   bool durable = false;            // For Put, Append, Delete and List: in the server's data folder.
+  std::optional<Priority> priority;  // Replaces the client's.
+  std::string traceparent;  // A W3C trace context, whose trace id goes into the server's log.
+  std::string tenant;       // For Delete by an admin with no name: whose tensor it is.
 };
 
 enum class Trans : uint8_t { kNo, kYes };
@@ -105,6 +110,13 @@ class Client : public Operations<Client, Tensor> {
   // Frees it at every address that answers. A handle that can restore its tensor stays usable; for
   // any other it is TENSOR_MISSING if no replica had the tensor.
   void Delete(const Handle& handle, const CallOptions& call = {});
+
+  // --- Unfinished jobs, of the token's tenant or for an admin with no name of all.
+
+  // Those of every address that answers, with the tenants' figures summed.
+  Activity Jobs(const CallOptions& call = {});
+  // False if no address that answered has such a job.
+  bool Cancel(const std::string& job_id, const CallOptions& call = {});
 
   // --- These describe the first replica that answers.
 
