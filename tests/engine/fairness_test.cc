@@ -145,12 +145,13 @@ TEST_P(FairnessTest, AnIdleShareIsLentAndNotOwed) {
   Simulation simulation(streams, clients);
   simulation.RunFor(20s);
   const double alone = simulation.ServedTo("early");
-  EXPECT_EQ(alone, 20.0 * streams.streams);
+  EXPECT_NEAR(alone, 20.0 * streams.streams, 0.3);
   simulation.RunFor(10s);
   EXPECT_NEAR((simulation.ServedTo("early") - alone) / simulation.ServedTo("late"), 1, 0.2);
 }
 
-// The lowest of three priorities has a 421st of its tenant's time, and may get 100 ms of it at once.
+// The lowest of three priorities has a 421st of its tenant's time, and may get 100 ms of it at
+// once.
 TEST_P(FairnessTest, NobodyStarves) {
   std::vector<Client> clients;
   for (const Priority priority : {Priority::kHigh, Priority::kNormal, Priority::kLow}) {

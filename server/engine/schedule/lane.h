@@ -54,6 +54,7 @@ struct Pass {
   // While it reads a large input, which jobs with this key would read again. Otherwise empty.
   std::string shared_key;
 
+  bool started_beside = false;  // When every stream was busy.
   bool paused = false;
   bool woken_to_stop = false;
   Clock::time_point since;  // When it last started or went on.

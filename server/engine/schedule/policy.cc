@@ -180,15 +180,18 @@ bool SchedulingPolicy::MayStartBeside(const Lane& lane, int device, Clock::time_
   const bool is_short = lane.size_class <= kLastShortClass;
   if (state.running >= state.max_running() - (is_short ? 0 : 1)) return false;
   bool overtakes = false;
+  bool follows_another = false;
   for (const Pass& pass : state.passes) {
     if (pass.paused) continue;
     if (is_short && !IsLong(pass)) return false;
+    follows_another |= is_short && pass.started_beside && pass.lane().size_class <= kLastShortClass;
     overtakes |= (is_short || now - pass.last_offer >= kStuck) &&
                  FairShare::Precedes(*lane.account, *pass.lane().account, /*clearly=*/!is_short);
   }
   // A few short jobs need not be due, or their tenant's long ones would hold them up.
   if (is_short && IsLightlyUsed(lane, now)) return true;
-  return overtakes && FairShare::LeadsItsTenant(*lane.account);
+  // If they could follow each other, no stream would ever come free for a long job.
+  return overtakes && !follows_another && FairShare::LeadsItsTenant(*lane.account);
 }
 
 // `paused` is how many of the device's passes would be. Past its limit, no more start.
@@ -320,6 +323,7 @@ void SchedulingPolicy::Advance(Clock::time_point now) {
 
 void SchedulingPolicy::Run(Pass& pass, Clock::time_point now) {
   pass.since = pass.charged_until = pass.last_offer = now;
+  pass.started_beside = free_streams(pass.device) <= 0;
   ++devices_[pass.device].running;
   SetStage(pass, Stage::kRunning);
 }
