@@ -75,6 +75,24 @@ def test_console_blocks(blocks, tmp_path):
                 assert done.returncode == 0 or expected, f"$ {command}\n{done.stderr}"
 
 
+def test_the_tenants_page_makes_a_token_file_that_works_as_it_shows(tmp_path):
+    def shell(command, **variables):
+        env = environment({"PATH": f"{BIN_DIR}{os.pathsep}{os.environ['PATH']}", **variables})
+        return subprocess.check_output(
+            ["bash", "-c", command], cwd=tmp_path, env=env, text=True, timeout=HANG_SECONDS
+        )
+
+    for command, _ in EXAMPLE.findall(console_blocks("docs/tenants.md")[0]):
+        shell(command)
+    blocks = FENCED.findall((ROOT / "docs/tenants.md").read_text())
+    screens = EXAMPLE.findall("".join(text for _, text in blocks if text.startswith("$ linalgctl")))
+    assert len(screens) == 2
+    with Server("--token-file", tmp_path / "tokens", "--store-bytes=2GiB") as server:
+        for command, shown in screens:
+            printed = shell(command, LINALGD_SERVER=server.address)
+            assert printed.splitlines()[0].split() == shown.splitlines()[0].split()
+
+
 @pytest.mark.parametrize("page", PAGES)
 def test_relative_links_resolve(page):
     source = ROOT / page
