@@ -109,6 +109,37 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: One job in 100 waits {{ $value | humanizeDuration }} for a worker of {{ $labels.job }}.
+      # With one tenant, LinalgdOverloaded says the same.
+      - alert: LinalgdTenantTurnedAway
+        expr: |
+          sum by (job, tenant) (rate(linalgd_tenant_queue_full_total[5m]))
+          / sum by (job, tenant) (rate(linalgd_tenant_jobs_total[5m])) > 0.05
+          and on (job) count by (job) (max by (job, tenant) (linalgd_tenant_weight)) > 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Tenant {{ $labels.tenant }} of {{ $labels.job }} gets QUEUE_FULL for {{ $value | humanizePercentage }} of its jobs.
+      # Idle shares are lent, so passing one's share matters only while jobs wait.
+      - alert: LinalgdTenantCrowding
+        expr: |
+          sum by (job, tenant) (rate(linalgd_tenant_device_seconds_total[5m]))
+          / on (job) group_left sum by (job) (rate(linalgd_tenant_device_seconds_total[5m]))
+          > clamp_min(
+            1.5 * sum by (job, tenant) (linalgd_tenant_weight)
+            / on (job) group_left sum by (job) (linalgd_tenant_weight),
+          0.8)
+          and on (job) job:linalgd_queue_duration_seconds:p99_5m > 0.25
+        for: 15m
+        labels: {severity: info}
+        annotations:
+          summary: Tenant {{ $labels.tenant }} has {{ $value | humanizePercentage }} of the device time of {{ $labels.job }} while jobs wait.
+      # Replicas that share a folder report the same bytes.
+      - alert: LinalgdTenantDiskFilling
+        expr: max by (job, tenant) (linalgd_tenant_data_bytes / (linalgd_tenant_data_limit_bytes > 0)) > 0.9
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Tenant {{ $labels.tenant }} of {{ $labels.job }} has used {{ $value | humanizePercentage }} of its disk quota.
       # A new replica misses too, but it evicts nothing.
       - alert: LinalgdStoreThrashing
         expr: |

@@ -245,3 +245,73 @@ tests:
         exp_alerts:
           - exp_labels: {severity: info, job: doubles}
             exp_annotations: {summary: doubles runs 75% of its jobs off the NPUs.}
+
+  - name: a tenant that is turned away
+    interval: 1m
+    input_series:
+      - {series: 'linalgd_tenant_weight{job="shared", tenant="research"}', values: 1x20}
+      - {series: 'linalgd_tenant_jobs_total{job="shared", tenant="research"}', values: 0+100x20}
+      - {series: 'linalgd_tenant_queue_full_total{job="shared", tenant="research"}', values: 0+25x20}
+      - {series: 'linalgd_tenant_weight{job="shared", tenant="search"}', values: 3x20}
+      - {series: 'linalgd_tenant_jobs_total{job="shared", tenant="search"}', values: 0+100x20}
+      - {series: 'linalgd_tenant_queue_full_total{job="shared", tenant="search"}', values: 0+4x20}
+      - {series: 'linalgd_tenant_weight{job="alone", instance="a", tenant="default"}', values: 1x20}
+      - {series: 'linalgd_tenant_weight{job="alone", instance="b", tenant="default"}', values: 1x20}
+      - {series: 'linalgd_tenant_jobs_total{job="alone", tenant="default"}', values: 0+100x20}
+      - {series: 'linalgd_tenant_queue_full_total{job="alone", tenant="default"}', values: 0+25x20}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: LinalgdTenantTurnedAway}
+      - eval_time: 15m
+        alertname: LinalgdTenantTurnedAway
+        exp_alerts:
+          - exp_labels: {severity: warning, job: shared, tenant: research}
+            exp_annotations: {summary: Tenant research of shared gets QUEUE_FULL for 25% of its jobs.}
+
+  # In each job `research` has 90% of the time. In "calm" nothing waits, and in "entitled" that is
+  # what its weight gives it.
+  - name: a tenant that crowds out the others
+    interval: 1m
+    input_series:
+      - {series: 'linalgd_tenant_device_seconds_total{job="crowded", tenant="research"}', values: 0+90x30}
+      - {series: 'linalgd_tenant_device_seconds_total{job="crowded", tenant="search"}', values: 0+10x30}
+      - {series: 'linalgd_tenant_weight{job="crowded", tenant="research"}', values: 1x30}
+      - {series: 'linalgd_tenant_weight{job="crowded", tenant="search"}', values: 3x30}
+      - {series: 'linalgd_queue_duration_seconds_bucket{job="crowded", le="0.5"}', values: 0x30}
+      - {series: 'linalgd_queue_duration_seconds_bucket{job="crowded", le="+Inf"}', values: 0+100x30}
+      - {series: 'linalgd_tenant_device_seconds_total{job="calm", tenant="research"}', values: 0+90x30}
+      - {series: 'linalgd_tenant_device_seconds_total{job="calm", tenant="search"}', values: 0+10x30}
+      - {series: 'linalgd_tenant_weight{job="calm", tenant="research"}', values: 1x30}
+      - {series: 'linalgd_tenant_weight{job="calm", tenant="search"}', values: 3x30}
+      - {series: 'linalgd_queue_duration_seconds_bucket{job="calm", le="0.1"}', values: 0+100x30}
+      - {series: 'linalgd_queue_duration_seconds_bucket{job="calm", le="+Inf"}', values: 0+100x30}
+      - {series: 'linalgd_tenant_device_seconds_total{job="entitled", tenant="research"}', values: 0+90x30}
+      - {series: 'linalgd_tenant_device_seconds_total{job="entitled", tenant="search"}', values: 0+10x30}
+      - {series: 'linalgd_tenant_weight{job="entitled", tenant="research"}', values: 9x30}
+      - {series: 'linalgd_tenant_weight{job="entitled", tenant="search"}', values: 1x30}
+      - {series: 'linalgd_queue_duration_seconds_bucket{job="entitled", le="0.5"}', values: 0x30}
+      - {series: 'linalgd_queue_duration_seconds_bucket{job="entitled", le="+Inf"}', values: 0+100x30}
+    alert_rule_test:
+      - {eval_time: 14m, alertname: LinalgdTenantCrowding}
+      - eval_time: 20m
+        alertname: LinalgdTenantCrowding
+        exp_alerts:
+          - exp_labels: {severity: info, job: crowded, tenant: research}
+            exp_annotations: {summary: Tenant research has 90% of the device time of crowded while jobs wait.}
+
+  - name: a disk quota that is nearly used
+    interval: 1m
+    input_series:
+      - {series: 'linalgd_tenant_data_bytes{job="linalgd", instance="a", tenant="search"}', values: 95x20}
+      - {series: 'linalgd_tenant_data_limit_bytes{job="linalgd", instance="a", tenant="search"}', values: 100x20}
+      - {series: 'linalgd_tenant_data_bytes{job="linalgd", instance="b", tenant="search"}', values: 95x20}
+      - {series: 'linalgd_tenant_data_limit_bytes{job="linalgd", instance="b", tenant="search"}', values: 100x20}
+      - {series: 'linalgd_tenant_data_bytes{job="linalgd", instance="a", tenant="research"}', values: 85x20}
+      - {series: 'linalgd_tenant_data_limit_bytes{job="linalgd", instance="a", tenant="research"}', values: 100x20}
+      - {series: 'linalgd_tenant_data_bytes{job="linalgd", instance="a", tenant="default"}', values: 500x20}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: LinalgdTenantDiskFilling}
+      - eval_time: 15m
+        alertname: LinalgdTenantDiskFilling
+        exp_alerts:
+          - exp_labels: {severity: warning, job: linalgd, tenant: search}
+            exp_annotations: {summary: Tenant search of linalgd has used 95% of its disk quota.}

@@ -1,5 +1,6 @@
 """The real server runs on the arguments, volumes and probes of the chart's pod."""
 
+import json
 import re
 import urllib.request
 
@@ -97,6 +98,20 @@ def test_a_pod_with_a_pinned_target_and_more_audits(tmp_path):
             assert client.argmax(np.eye(100)[position]) == position
         assert client.info().cpu_target.upper() in ("SCALAR", "EMU128")  # Highway's two names.
         assert metric_sum(server, "audits_total", result="pass") > 0
+
+
+def test_a_pod_follows_its_tenants_and_logs_their_slow_jobs(tmp_path):
+    (tokens := tmp_path / "tokens").write_text("a-token name=search weight=3\n")
+    spec = pod("--set=tokens.secretName=tokens,flags.slow-job=1us")["spec"]
+    with (
+        server_of(spec, tmp_path / "root", {"tokens": {"tokens": tokens}}) as server,
+        linalgd.connect(server.address, token="a-token") as client,
+    ):
+        client.argmin(FACTOR)
+        (line,) = [line for line in server.log().splitlines() if "slow job" in line]
+        assert json.loads(line)["tenant"] == "search"
+        tokens.write_text("a-token name=search weight=5\n")
+        wait_until(lambda: metric_sum(server, "tenant_weight", tenant="search") == 5, "the weight")
 
 
 def test_a_new_pod_finds_the_durable_tensors_of_an_old_one(tmp_path):

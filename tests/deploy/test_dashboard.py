@@ -78,14 +78,24 @@ def run_mixed_jobs(server, stub):
         assert call.result().report.batch_size == 4
 
 
+def run_tenants_jobs(server):
+    """Only `search` has jobs: a durable put, and a solve."""
+    with Stub(server.address, metadata=[("authorization", "Bearer s")]) as stub:
+        factor = stub.put(np.eye(128), durable=True)
+        stub.run(solve_job(factor, np.ones(128), lower=True))
+
+
 @pytest.fixture(scope="module")
 def scraped(tmp_path_factory):
+    shared = tmp_path_factory.mktemp("tenants")
+    (shared / "tokens").write_text("s name=search weight=3 store=1MiB disk=2MiB\nr name=research\n")
     slow_card = stand_in(devices=1, delay_us=round(CARD_DELAY * 1e6))
     faulty_card = stand_in(devices=1, fault="kernel:50")  # In the self-test's first kernel.
     in_fours = ("--max-batch=4", "--max-batch-wait=60s")
     servers = {
         "mixed": Server("--store-bytes=400KiB", "--queue-jobs=4", "--audit-rate=1", *in_fours),
         "faulty": Server("--device=ascend", env=faulty_card),
+        "shared": Server(f"--token-file={shared}/tokens", f"--data-dir={shared}/data"),
         "card": AscendServer(env=slow_card),
         **{wait: Server("--max-batch-wait", wait) for wait in ("100us", "5ms", "2s")},
     }
@@ -96,6 +106,7 @@ def scraped(tmp_path_factory):
         }
         prometheus = stack.enter_context(scraping(servers, tmp_path_factory.mktemp("prometheus")))
         run_mixed_jobs(servers["mixed"], stubs["mixed"])
+        run_tenants_jobs(servers["shared"])
         reports = {name: run_delayed_jobs(stubs[name], DELAYS[name]) for name in DELAYS}
         reports["card"].append(stubs["card"].Execute(solve_job([2.0], [4.0], lower=True)).report)
         for server in servers.values():
@@ -136,7 +147,7 @@ def test_the_variables_offer_the_job_and_its_replicas(scraped):
             series, label = re.fullmatch(r"label_values\((.*), (\w+)\)", variable["query"]).groups()
             samples = scraped.prometheus.query(interpolate(series))
             offered[variable["name"]] = {labels[label] for labels, _ in samples}
-    assert offered == {"job": {"linalgd"}, "instance": {"mixed", "faulty", *DELAYS}}
+    assert offered == {"job": {"linalgd"}, "instance": {"mixed", "faulty", "shared", *DELAYS}}
 
 
 def test_the_panels_show_what_happened(scraped):
@@ -144,7 +155,7 @@ def test_the_panels_show_what_happened(scraped):
         (value,) = show(scraped, title, "mixed").values()
         return value
 
-    assert show(scraped, "Replicas up") == {"Replicas up": 6}
+    assert show(scraped, "Replicas up") == {"Replicas up": 7}
     assert on_mixed("Replicas down") == on_mixed("Devices down") == 0
     assert on_mixed("Failed by the server") == pytest.approx(1 / 20)
     assert on_mixed("Queue full") == pytest.approx(2 / 20)
@@ -161,7 +172,22 @@ def test_the_panels_show_audits_and_kernels_that_are_off(scraped):
     assert audits["pass"] > audits["fail"] == 0
     assert show(scraped, "Failed audits") == {"Failed audits": 0}
     assert show(scraped, "Kernels switched off") == {"faulty ascend:0 solve_triangular": 1}
-    assert show(scraped, "Replicas by SIMD target") == {scraped.cpu_target: 6}
+    assert show(scraped, "Replicas by SIMD target") == {scraped.cpu_target: 7}
+
+
+def test_the_panels_tell_tenants_apart(scraped):
+    def on_shared(title):
+        return {legend: value for legend, value in show(scraped, title, "shared").items() if value}
+
+    assert on_shared("Device time by tenant").keys() == {"search"}
+    assert on_shared("Jobs by tenant").keys() == {"search"}
+    # All of the time, with 3 of the weights' 5: `default` counts even without a token.
+    assert on_shared("Share used, against weight") == {"search": pytest.approx(5 / 3)}
+    assert on_shared("Store by tenant") == {"search": 128 << 10, "search limit": 1 << 20}
+    wait_until(lambda: "search" in on_shared("Disk by tenant"), "the folder's bytes")
+    assert on_shared("Disk by tenant") == {"search": 132 << 10, "search limit": 2 << 20}
+    assert on_shared("Time in steps by operation").keys() == {"solve_triangular"}
+    assert show(scraped, "Queue full by tenant", "mixed") == {"default": pytest.approx(2 / 20)}
 
 
 def test_only_the_faulty_card_fires_an_alert_about_answers(scraped):

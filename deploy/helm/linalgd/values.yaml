@@ -11,7 +11,7 @@ resources:
   requests: {cpu: 2, memory: 4Gi}
   limits: {cpu: 2, memory: 4Gi}
 
-# Flags of docs/server.md, without their dashes, such as `store-bytes: 2GiB`, `audit-rate: 0.01` or
+# Flags of docs/server.md, without their dashes, such as `store-bytes: 2GiB`, `slow-job: 250ms` or
 # `cpu-target: avx2`. The chart itself sets the listeners and the flags behind `tls`, `tokens`,
 # `preload`, `data` and `shutdown`.
 flags:
@@ -22,7 +22,9 @@ tls:
   clientCaSecretName: ""  # A Secret with ca.crt. Clients must then have a certificate from it.
 
 tokens:
-  secretName: ""  # A Secret whose key `tokens` is the token file.
+  # A Secret whose key `tokens` is the token file, which also sets the tenants of docs/tenants.md.
+  # Their `store=` reserves must fit the store of one replica.
+  secretName: ""
 
 preload:
   # A volume of .npy files, such as `persistentVolumeClaim: {claimName: factors}`.
