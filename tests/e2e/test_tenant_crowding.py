@@ -1,0 +1,50 @@
+"""However a tenant crowds the server, the others keep their shares."""
+
+from contextlib import ExitStack
+
+import grpc
+import pytest
+
+from support.checks import assert_error, assert_serving
+from support.messages import MIB
+from support.teams import SMALL, Teams, hold
+
+HOLDERS = {"search": "name=search", "training": "name=training"}
+
+
+@pytest.fixture
+def teams(tmp_path):
+    """Each tenant's share is 8 MiB."""
+    with Teams(tmp_path, HOLDERS, "--queue-bytes", "16MiB", "--max-open-streams", 8) as running:
+        yield running
+
+
+def test_a_job_beyond_the_share_lets_its_own_tenants_small_jobs_in(teams):
+    with teams["training"].stream() as stream:
+        assert hold(stream, 1, 9 * MIB) is None
+        assert_serving(teams["training"])
+
+
+def test_a_job_beyond_the_share_takes_none_of_anothers(teams):
+    with teams["training"].stream() as large, teams["search"].stream() as other:
+        if error := hold(large, 1, 14 * MIB):
+            assert_error(error, "TOO_LARGE")
+        assert hold(other, 1, 3 * MIB) is None
+
+
+def test_retries_of_a_job_beyond_the_share_take_none_of_anothers(teams):
+    with teams["training"].stream() as large, teams["search"].stream() as other:
+        assert hold(other, 1, 3 * MIB) is None
+        for tag in range(2):
+            assert hold(large, tag, 14 * MIB) is not None
+        assert_serving(teams["search"])
+
+
+def test_one_tenant_cannot_take_every_stream(teams):
+    with ExitStack() as stack:
+        for _ in range(8):
+            try:
+                stack.enter_context(teams["training"].stream()).ask(1, SMALL)
+            except grpc.RpcError as refused:
+                assert refused.details().startswith("QUEUE_FULL")
+        assert stack.enter_context(teams["search"].stream()).ask(1, SMALL).reason == "OK"
