@@ -5,7 +5,7 @@ import importlib
 # Each is a module here, with _ for -, whose `run(rounds)` returns a Suite.
 SUITES = [
     *("solve", "solve-threads", "solve-many", "argmin", "tensor", "nearest", "stacks"),
-    *("remote", "services", "small", "bulk", "python", "load", "scaling", "growth"),
+    *("remote", "services", "small", "bulk", "python", "load", "scaling", "growth", "tenants"),
 ]
 
 
