@@ -105,15 +105,25 @@ JobStreams::JobStreams(Engine& engine, const ApiOptions& options)
       slots_(std::make_shared<Budget>(options.max_open_streams)),
       timer_(kInspectionPeriod, [this] { Inspect(); }) {}
 
+// Tenants share the slots as they share the queue.
+std::optional<Lease> JobStreams::TakeSlot(const Tenant& tenant) {
+  const std::lock_guard lock(mutex_);
+  std::shared_ptr<Budget>& share = shares_[&tenant];
+  if (share == nullptr) share = std::make_shared<Budget>(slots_, 1);
+  share->SetFraction(tenant.queue.jobs->fraction());
+  return share->TryLease(1);
+}
+
 std::shared_ptr<CallHandler> JobStreams::Open(Call& call, const Tokens& tokens) {
   const Rights rights = tokens.RightsOf(call.context());
   absl::Status admission = rights.use;
   if (admission.ok()) {
-    if (std::optional<Lease> slot = slots_->TryLease(1))
+    if (std::optional<Lease> slot = TakeSlot(*rights.caller->tenant))
       return std::make_shared<StreamCall>(*this, call, *std::move(slot), tokens);
-    admission =
-        Fail(Reason::kQueueFull, options_.max_open_streams,
-             " streams are open, and no more may be (--max-open-streams); retry with backoff");
+    admission = Fail(
+        Reason::kQueueFull, slots_->used() < slots_->capacity() ? "the tenant's share of " : "",
+        options_.max_open_streams,
+        " streams are open, and no more may be (--max-open-streams); retry with backoff");
   }
   // It is counted and logged as a job would be.
   engine_.Submit(admission, {.caller = rights.caller}, [](const auto&, Lease) {});

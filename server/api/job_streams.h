@@ -5,6 +5,7 @@
 #include <atomic>
 #include <memory>
 #include <mutex>
+#include <unordered_map>
 #include <unordered_set>
 
 #include "core/timer.h"
@@ -30,6 +31,7 @@ class JobStreams {
  private:
   class StreamCall;
 
+  std::optional<Lease> TakeSlot(const Tenant& tenant);
   void Inspect();
 
   Engine& engine_;
@@ -37,6 +39,7 @@ class JobStreams {
   const std::shared_ptr<Budget> slots_;
   std::atomic<bool> draining_{false};
   std::mutex mutex_;
+  std::unordered_map<const Tenant*, std::shared_ptr<Budget>> shares_;  // Of the slots.
   std::unordered_set<std::shared_ptr<JobStream>> open_;
   PeriodicTask timer_;
 };

@@ -8,10 +8,15 @@ Lease& Lease::operator=(Lease&& other) noexcept {
   ShrinkTo(0);
   budget_ = std::move(other.budget_);
   amount_ = other.amount_;
+  loans_ = std::move(other.loans_);
   return *this;
 }
 
 void Lease::ShrinkTo(int64_t amount) {
+  for (int64_t left = amount - amount_; Lease & loan : loans_) {
+    loan.ShrinkTo(std::max<int64_t>(left, 0));
+    left -= loan.amount_;
+  }
   if (budget_ == nullptr || amount >= amount_) return;
   budget_->GiveBack(amount_ - amount);
   amount_ = amount;

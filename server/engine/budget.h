@@ -24,6 +24,8 @@ class Lease {
   ~Lease() { ShrinkTo(0); }
 
   void ShrinkTo(int64_t amount);
+  // Takes on a lease from another budget, which is the first to shrink. amount() leaves it out.
+  void Add(Lease loan) { loans_.push_back(std::move(loan)); }
   int64_t amount() const { return budget_ != nullptr ? amount_ : 0; }
 
  private:
@@ -33,6 +35,7 @@ class Lease {
 
   std::shared_ptr<Budget> budget_;
   int64_t amount_ = 0;
+  std::vector<Lease> loans_;
 };
 
 // Make one with std::make_shared.
@@ -54,6 +57,7 @@ class Budget : public std::enable_shared_from_this<Budget> {
   std::optional<Lease> TryLeaseInTurn(int64_t amount, Clock::time_point now);
 
   void SetFraction(double fraction) { fraction_ = fraction; }
+  double fraction() const { return fraction_; }
   int64_t used() const { return used_; }
   int64_t capacity() const;
 

@@ -163,7 +163,7 @@ class Engine::Impl {
       loads.insert(task);
       task->stage = Stage::kLoading;
       lock.unlock();
-      return disk->Load(task->plan.viewer, id, std::bind_front(&Impl::OnLoaded, this, task));
+      return disk->Load(task->caller->viewer(), id, std::bind_front(&Impl::OnLoaded, this, task));
     }
     task->job_lease = {};
     task->bytes_lease = {};
@@ -219,9 +219,19 @@ class Engine::Impl {
     // The largest jobs are undercharged a little, so that one of them never shuts out small ones.
     // The part of the memory budget that neither the queue nor the store has covers the difference.
     const int64_t charge = std::min(bytes, options.queue_bytes - options.queue_bytes / 8);
-    if (std::optional<Lease> lease = share.bytes->TryLeaseInTurn(charge, Clock::now()))
-      return *std::move(lease);
-    return NoRoom(bytes, tenant);
+    const int64_t capacity = tenant.queue.bytes->capacity();
+    const int64_t own = std::min(charge, capacity - capacity / 8);
+    if (own < charge && charge - own > tenants.LendableTo(tenant)) {
+      return Fail(Reason::kTooLarge, "the job needs ", bytes,
+                  " bytes; the tenant's share of the queue and what it may borrow hold at most ",
+                  own + tenants.LendableTo(tenant), " (--queue-bytes, and the tenant's weight=)");
+    }
+    std::optional<Lease> lease = share.bytes->TryLeaseInTurn(own, Clock::now());
+    if (!lease) return NoRoom(bytes, tenant);
+    if (own == charge || tenants.Borrow(tenant, charge - own, *lease)) return *std::move(lease);
+    return Fail(Reason::kQueueFull, "no room for a job of ", bytes,
+                " bytes: it is larger than the tenant's share of the queue, and the others have "
+                "too little to lend; retry with backoff");
   }
 
   absl::Status Reserve(Task& task, int64_t bytes, const QueueShare& share) const {

@@ -45,6 +45,8 @@ struct Tenant {
   const std::string name;
   const int number = 0;  // From 0, in order of first mention.
   const QueueShare queue;
+  // The part of its bytes that other tenants may borrow for jobs larger than their own shares.
+  const std::shared_ptr<Budget> lendable = std::make_shared<Budget>(queue.bytes, 0.5);
   std::atomic<int> weight{1};
   std::atomic<int64_t> disk_limit{kNoLimit};
   std::atomic<Clock::rep> device_ticks{0};
@@ -74,10 +76,17 @@ class Tenants {
   void Configure(std::span<const TenantSettings> settings);
   std::vector<const Tenant*> All() const;  // In order of name.
 
+  int64_t LendableTo(const Tenant& borrower) const;
+  // Adds loans from all the other tenants to `lease`. False if any of them has no room for now.
+  bool Borrow(const Tenant& borrower, int64_t bytes, Lease& lease) const;
+
  private:
+  std::vector<const Tenant*> LendersTo(const Tenant& borrower) const;
+
   const QueueShare whole_queue_;
   mutable std::mutex mutex_;
   std::map<std::string, std::unique_ptr<Tenant>, std::less<>> by_name_;
+  std::vector<const Tenant*> configured_;
 };
 
 }  // namespace linalgd

@@ -25,19 +25,22 @@ def test_a_job_beyond_the_share_lets_its_own_tenants_small_jobs_in(teams):
         assert_serving(teams["training"])
 
 
-def test_a_job_beyond_the_share_takes_none_of_anothers(teams):
+def test_a_job_beyond_the_share_leaves_half_of_anothers(teams):
     with teams["training"].stream() as large, teams["search"].stream() as other:
-        if error := hold(large, 1, 14 * MIB):
-            assert_error(error, "TOO_LARGE")
+        assert_error(hold(large, 1, 14 * MIB), "TOO_LARGE")
+        assert hold(large, 2, 10 * MIB) is None
         assert hold(other, 1, 3 * MIB) is None
 
 
-def test_retries_of_a_job_beyond_the_share_take_none_of_anothers(teams):
+def test_retries_of_a_job_beyond_the_share_leave_half_of_anothers(teams):
     with teams["training"].stream() as large, teams["search"].stream() as other:
-        assert hold(other, 1, 3 * MIB) is None
+        assert hold(other, 1, 6 * MIB) is None
         for tag in range(2):
-            assert hold(large, tag, 14 * MIB) is not None
-        assert_serving(teams["search"])
+            assert_error(hold(large, tag, 10 * MIB), "QUEUE_FULL")
+        other.send_cancel(1)
+        assert other.answer().reason == "CANCELLED"
+        assert hold(other, 2, 3 * MIB) is None
+        assert hold(large, 2, 10 * MIB) is None
 
 
 def test_one_tenant_cannot_take_every_stream(teams):

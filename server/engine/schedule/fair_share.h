@@ -34,6 +34,9 @@ class FairShare {
   // A leaf, which lives as long as the tree.
   Account& AccountFor(int tenant, int weight, Priority priority, int size_class);
 
+  static void SetTenantWeight(Account& leaf, int weight) {
+    leaf.parent_->parent_->weight_ = weight;
+  }
   // Counts what waits for a device, as it comes (1) and goes (-1).
   static void AddWaiting(Account& leaf, int count);
   static void Charge(Account& leaf, Seconds time);

@@ -37,6 +37,9 @@ struct Lane {
   Clock::time_point rested_at;  // It moves on by a multiple of the time that the lane is given.
 };
 
+// Why nobody waits for a batch any more, from the weakest cause to the strongest.
+enum class Abandonment : uint8_t { kNone, kTimedOut, kCancelled };
+
 // A batch, from when it is taken until its worker comes back for another.
 struct Pass {
   // Jobs of one lane in the batch. They pay their part of its time.
@@ -56,7 +59,7 @@ struct Pass {
 
   bool started_beside = false;  // When every stream was busy.
   bool paused = false;
-  bool woken_to_stop = false;
+  Abandonment woken_for = Abandonment::kNone;
   Clock::time_point since;  // When it last started or went on.
   Clock::time_point charged_until;
   Clock::time_point last_offer;  // When it last could have paused.

@@ -24,10 +24,14 @@ constexpr size_t kPassJobs = 16;
 
 bool IsLong(const Pass& pass) { return pass.estimate > kLongPass || pass.run_time > kLongPass; }
 
-bool IsAbandoned(const Pass& pass, Clock::time_point now) {
-  return std::ranges::all_of(pass.tasks, [&](const JobHandle& task) {
-    return task->cancel_token.cancelled() || task->cancel_token.deadline <= now;
-  });
+Abandonment AbandonmentOf(const Pass& pass, Clock::time_point now) {
+  Abandonment least = Abandonment::kCancelled;
+  for (const JobHandle& task : pass.tasks) {
+    if (task->cancel_token.cancelled()) continue;
+    if (task->cancel_token.deadline > now) return Abandonment::kNone;
+    least = Abandonment::kTimedOut;
+  }
+  return least;
 }
 
 void CountUse(Lane& lane, Clock::duration time, Clock::time_point now) {
@@ -230,7 +234,9 @@ SchedulingPolicy::Choice SchedulingPolicy::ChooseNext(int device, Clock::time_po
   const DeviceState& state = devices_[device];
   if (!IsUp(device) || state.running + state.paused >= state.streams + state.spare) return {};
   return Choose(device, state.paused, now, retry_at, [&](const Lane& lane) {
-    return state.running < state.streams || MayStartBeside(lane, device, now);
+    // Beyond the limit, one has paused only so that another can go on in its place.
+    return state.running < state.streams || state.paused > state.max_paused() ||
+           MayStartBeside(lane, device, now);
   });
 }
 
@@ -313,6 +319,7 @@ void SchedulingPolicy::Advance(Clock::time_point now) {
       pass.run_time += time;
       for (const auto& [lane, jobs] : pass.parts) {
         const Clock::duration own = time * static_cast<int64_t>(jobs) / std::ssize(pass.tasks);
+        FairShare::SetTenantWeight(*lane->account, lane->tenant->weight);
         FairShare::Charge(*lane->account, own);
         lane->tenant->Charge(own);
         CountUse(*lane, own, now);
@@ -341,13 +348,13 @@ bool SchedulingPolicy::ShouldPause(const Pass& pass, Clock::time_point now) {
   const FairShare::Account& own = *pass.lane().account;
   if (state.running < state.streams) return false;
   // Something has started beside the others, and the one that is least due makes room for it.
-  if (state.running > state.streams) {
-    if (state.paused >= state.max_paused()) return false;
-    if (std::ranges::none_of(state.passes, [&](const Pass& other) {
-          return !other.paused && FairShare::Precedes(own, *other.lane().account);
-        }))
-      return true;
-  }
+  if (state.running > state.streams && state.paused < state.max_paused() &&
+      std::ranges::none_of(
+          state.passes,
+          [&](const Pass& other) {
+            return !other.paused && FairShare::Precedes(own, *other.lane().account);
+          }))
+    return true;
   if (now - pass.since < kQuantum || state.paused > state.max_paused()) return false;
   Clock::time_point unused = now;
   const Choice choice = Choose(pass.device, state.paused + 1, now, unused, [&](const Lane& lane) {
@@ -392,8 +399,9 @@ std::vector<Pass*> SchedulingPolicy::WakeToStop(Clock::time_point now, bool all)
   for (DeviceState& device : devices_) {
     for (Pass& pass : device.passes) {
       if (!pass.paused) continue;
-      // Only once, since a timeout does not stop every kernel.
-      const bool abandoned = IsAbandoned(pass, now) && !std::exchange(pass.woken_to_stop, true);
+      // Only once for each cause, since a timeout does not stop every kernel.
+      const Abandonment cause = AbandonmentOf(pass, now);
+      const bool abandoned = cause > std::exchange(pass.woken_for, cause);
       if (!abandoned && !stopping_ && IsUp(pass.device)) continue;
       Resume(pass, now);
       woken.push_back(&pass);
