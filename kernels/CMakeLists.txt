@@ -20,7 +20,8 @@ target_compile_definitions(linalgd_highway INTERFACE "HWY_DISABLED_TARGETS=(~(${
 
 add_library(linalgd_cpu STATIC
   cpu/bits/bits.cc cpu/cast/cast.cc cpu/cast/converter.cc cpu/cast/rounding.cc cpu/cast/widening.cc
-  cpu/cpu_device.cc cpu/elementwise/elementwise.cc cpu/elementwise/loops.cc cpu/factor/cholesky.cc
+  cpu/cpu_device.cc cpu/elementwise/elementwise.cc cpu/elementwise/fused.cc
+  cpu/elementwise/loops.cc cpu/factor/cholesky.cc
   cpu/factor/cholesky_changes.cc cpu/factor/lapack.cc cpu/factor/lu.cc cpu/factor/orthogonal.cc
   cpu/movement/gathering.cc cpu/movement/movement.cc cpu/movement/shuffles.cc
   cpu/movement/strided_loops.cc cpu/movement/transpose.cc cpu/product/matmul.cc cpu/reduce/sum.cc
@@ -28,7 +29,7 @@ add_library(linalgd_cpu STATIC
   cpu/runtime/thread_pool.cc cpu/search/arg_extreme.cc cpu/search/arg_extreme_scan.cc
   cpu/search/cdist.cc cpu/search/nearest.cc cpu/search/nearest_scan.cc cpu/search/top_k.cc
   cpu/solve/solve.cc cpu/solve/substitution_float32.cc cpu/solve/substitution_float64.cc
-  cpu/stacks/lanes.cc cpu/stacks/problems.cc)
+  cpu/solve/tiled.cc  cpu/stacks/lanes.cc cpu/stacks/problems.cc)
 target_link_libraries(linalgd_cpu
   PUBLIC linalgd_ops PRIVATE linalgd_highway PkgConfig::openblas Threads::Threads ${CMAKE_DL_LIBS})
 # These have plain loops where Highway 1.0 lacks an operation.

@@ -9,6 +9,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -32,6 +33,7 @@ struct View {
   std::byte* data = nullptr;
   const TensorSpec* spec = nullptr;
   const std::string* resident_id = nullptr;  // Set for a resident input: its CopyKey::id.
+  bool transient = false;                    // An output that only the launches fused with it read.
 
   template <typename T>
   T* as() const {
@@ -66,7 +68,13 @@ struct CopyKey {
   std::string layout;  // The back end's word for it. Empty for the tensor's own bytes.
 };
 
-// What the engine lends a back end that has memory of its own, for the length of one Enqueue.
+// How to make a copy of a resident tensor in host memory. `fill` may run later, on any thread.
+struct CopyRequest {
+  int64_t size = 0;
+  std::function<void(const std::byte* tensor, std::byte* copy)> fill;
+};
+
+// What the engine lends a back end for the length of one Enqueue, on the stream's own thread.
 class Workspace {
  public:
   // As Device::Allocate, but it drops cached copies to make room.
@@ -75,6 +83,12 @@ class Workspace {
   // Work that fills the buffer must be queued already. Other batches find it once this one has
   // succeeded, and for no longer than the tensor is resident.
   virtual void KeepCopy(const CopyKey& key, const Buffer& buffer) = 0;
+
+  // A back end that uses host memory asks for its copies instead, and goes on without them. One
+  // that is asked for often enough is made in the background, if the store has room. A tensor
+  // shares its copies with those appended to it, so a copy has to say how much it covers.
+  virtual bool KeepsCopiesOf(const View& input) const = 0;
+  virtual void RequestCopy(const CopyKey& key, CopyRequest request) = 0;
 
  protected:
   ~Workspace() = default;
@@ -107,6 +121,10 @@ struct Launch {
   Seconds time{};        // Its part of StreamTimes::kernel, set by the time Synchronize returns.
 };
 
+// The part that a step can take in a run of steps that share one pass over memory.
+enum class Fusion : uint8_t { kNone, kElementwise, kReduction };
+inline constexpr size_t kMaxFusedLaunches = 16;
+
 struct StreamTimes {
   Seconds transfer{};
   Seconds kernel{};
@@ -120,6 +138,13 @@ class Stream {
   virtual void Upload(std::byte* device, const std::byte* host, int64_t size) = 0;
   virtual void Download(std::byte* host, const std::byte* device, int64_t size) = 0;
   virtual void Enqueue(Launch& launch) = 0;
+  // Has the effect of enqueuing each in turn, but need not write the transient outputs. They have
+  // one item each, and are elementwise with outputs of one size, except that the last may reduce
+  // the output before it. An output that is written overlaps no input from outside these launches,
+  // unless the two have one spec.
+  virtual void EnqueueFused(std::span<Launch* const> launches) {
+    for (Launch* launch : launches) Enqueue(*launch);
+  }
 
   // Waits for all queued work and returns its times. After a failure none of its results may be
   // used, and neither may the stream.
@@ -151,6 +176,12 @@ class Device {
   // Whether it computes exactly this. The specs may have rank 0, to ask about dtypes alone.
   virtual bool Supports(std::string_view op, const Attributes& attributes,
                         std::span<const TensorSpec> inputs) const = 0;
+
+  // Of a step that it supports. One that can fail fuses with nothing.
+  virtual Fusion FusionOf(std::string_view /*op*/, const Attributes& /*attributes*/,
+                          std::span<const TensorSpec> /*inputs*/) const {
+    return Fusion::kNone;
+  }
 
   // Uninitialised memory, or OUT_OF_MEMORY. Call it from a thread that holds one of its streams;
   // any thread may release the buffer.

@@ -1,10 +1,12 @@
 #include "kernels/cpu/cpu_device.h"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <unordered_map>
 #include <utility>
 
+#include "kernels/cpu/elementwise/fused.h"
 #include "kernels/cpu/kernels.h"
 #include "kernels/cpu/runtime/blas.h"
 #include "kernels/cpu/runtime/spare_blocks.h"
@@ -69,24 +71,38 @@ class CpuStream final : public Stream {
   }
 
   void Enqueue(Launch& launch) override {
-    pool_.Occupy([&] {
-      const Clock::time_point start = Clock::now();
-      const Kernel& kernel = *FindKernel(launch.op);
-      LaunchState state{pool_, targets_[launch.target].bit, launch.turn};
-      if (kernel.obeys_timeout) state.timeouts_from = start + kLongRun;
-      UseTarget(state.target);
-      kernel.run(launch, Executor(state));
-      for (LaunchItem& item : launch.items) {
-        if (state.stopped && !state.IsWanted(item)) item.fault = item.cancel_token->Stopped();
-      }
-      launch.time = Clock::now() - start - state.paused_time;
-      times_.kernel += launch.time;
-    });
+    const Kernel& kernel = *FindKernel(launch.op);
+    Run(std::array{&launch}, kernel.obeys_timeout,
+        [&](const Executor& executor) { kernel.run(launch, executor); });
+  }
+
+  void EnqueueFused(std::span<Launch* const> launches) override {
+    Run(launches, /*obeys_timeout=*/false,
+        [&](const Executor& executor) { RunFused(launches, executor); });
   }
 
   absl::StatusOr<StreamTimes> Synchronize() override { return std::exchange(times_, {}); }
 
  private:
+  // The launches have the same jobs, and get equal parts of the time.
+  void Run(std::span<Launch* const> launches, bool obeys_timeout,
+           absl::FunctionRef<void(const Executor&)> kernel) {
+    pool_.Occupy([&] {
+      const Clock::time_point start = Clock::now();
+      Launch& first = *launches.front();
+      LaunchState state{pool_, targets_[first.target].bit, first.turn, first.workspace};
+      if (obeys_timeout) state.timeouts_from = start + kLongRun;
+      UseTarget(state.target);
+      kernel(Executor(state));
+      for (LaunchItem& item : first.items) {
+        if (state.stopped && !state.IsWanted(item)) item.fault = item.cancel_token->Stopped();
+      }
+      const Seconds time = Clock::now() - start - state.paused_time;
+      for (Launch* launch : launches) launch->time = time / launches.size();
+      times_.kernel += time;
+    });
+  }
+
   void Copy(std::byte* to, const std::byte* from, int64_t size) {
     const Clock::time_point start = Clock::now();
     if (size > 0) std::memcpy(to, from, size);
@@ -119,6 +135,11 @@ class CpuDevice final : public Device {
   bool Supports(std::string_view op, const Attributes& /*attributes*/,
                 std::span<const TensorSpec> /*inputs*/) const override {
     return FindKernel(op) != nullptr;
+  }
+
+  Fusion FusionOf(std::string_view op, const Attributes& attributes,
+                  std::span<const TensorSpec> inputs) const override {
+    return cpu::FusionOf(op, attributes, inputs);
   }
 
   absl::StatusOr<Buffer> Allocate(int64_t size) override { return spare_->Allocate(size); }

@@ -67,7 +67,9 @@ void AddEngineReadings(const Engine& engine, Readings& readings) {
   readings.Add("linalgd_queue_jobs", "Jobs admitted and not finished.", stats.queue_jobs);
   readings.Add("linalgd_queue_bytes", "Bytes reserved for those jobs and for unsent replies.",
                stats.queue_bytes);
-  readings.Add("linalgd_store_bytes", "Bytes of resident tensors.", store.bytes);
+  readings.Add("linalgd_store_bytes", "Bytes of resident tensors and their copies.", store.bytes);
+  readings.Add("linalgd_store_copy_bytes", "Bytes of the copies that speed the CPU's kernels up.",
+               store.copy_bytes);
   readings.Add("linalgd_store_capacity_bytes", "Bytes that the store may hold.", store.capacity);
   for (const auto& [result, count] : {std::pair{"hit", store.hits}, {"miss", store.misses}}) {
     readings.Add("linalgd_store_lookups_total", "Resident inputs looked up.", count,

@@ -35,6 +35,10 @@ class Guarded {
   }
 
   View view() const { return {buffer_.data() + lead_, &spec_}; }
+  void Clear(Stream& stream) {
+    std::ranges::fill(image_, std::byte{kGuardByte});
+    stream.Upload(buffer_.data(), image_.data(), buffer_.size());
+  }
   void Fetch(Stream& stream) { stream.Download(image_.data(), buffer_.data(), buffer_.size()); }
 
   Tensor Contents() const {
@@ -55,20 +59,54 @@ class Guarded {
   Buffer buffer_;
 };
 
-// No input here is resident, so there are no copies.
-class PlainWorkspace final : public Workspace {
+// It makes the CPU's copies as soon as they are asked for.
+class EagerWorkspace final : public Workspace {
  public:
-  explicit PlainWorkspace(Device& device) : device_(device) {}
+  explicit EagerWorkspace(Device& device) : device_(device) {}
+
+  // Any view of the same bytes gets the same id.
+  void MakeResident(View& view) {
+    const auto address = reinterpret_cast<uintptr_t>(view.data);
+    view.resident_id = &residents_.try_emplace(absl::StrCat(address), view.data).first->first;
+  }
+  bool has_copies() const { return !copies_.empty(); }
 
   absl::StatusOr<Buffer> Allocate(int64_t size) override { return device_.Allocate(size); }
-  std::optional<Buffer> FindCopy(const CopyKey& /*key*/) override { return std::nullopt; }
+  std::optional<Buffer> FindCopy(const CopyKey& key) override {
+    return copies_.contains(key) ? std::optional(copies_.at(key)) : std::nullopt;
+  }
   void KeepCopy(const CopyKey& key, const Buffer& /*buffer*/) override {
     ADD_FAILURE() << key.layout;
+  }
+  bool KeepsCopiesOf(const View& input) const override { return input.resident_id != nullptr; }
+  void RequestCopy(const CopyKey& key, CopyRequest request) override {
+    const Buffer& copy = copies_[key] = ValueOrThrow(device_.Allocate(request.size));
+    std::fill_n(copy.data(), copy.size(), std::byte{kGuardByte});
+    request.fill(residents_.at(key.id), copy.data());
   }
 
  private:
   Device& device_;
+  std::map<std::string, const std::byte*> residents_;
+  std::map<CopyKey, Buffer> copies_;
 };
+
+std::vector<absl::StatusOr<Tensors>> ResultsOf(Launch launch, std::deque<Guarded>& outputs,
+                                               Stream& stream) {
+  DirtyStack();
+  stream.Enqueue(launch);
+  for (Guarded& output : outputs) output.Fetch(stream);
+  ThrowIfFailed(stream.Synchronize().status());
+
+  std::vector<absl::StatusOr<Tensors>> results;
+  auto next = outputs.begin();
+  for (const LaunchItem& item : launch.items) {
+    Tensors tensors(item.outputs.size());
+    for (Tensor& tensor : tensors) tensor = (next++)->Contents();
+    results.push_back(item.fault.ok() ? absl::StatusOr<Tensors>(tensors) : item.fault);
+  }
+  return results;
+}
 
 // Says at the end what did not run, so that nobody takes it for passed.
 class Coverage final : public testing::Environment {
@@ -147,7 +185,7 @@ std::vector<absl::StatusOr<Tensors>> OpTest::RunBatch(const std::string& op,
                                                       const std::vector<Tensors>& jobs) {
   const Op& definition = *FindOp(op);
   const Attributes complete = ValueOrThrow(CompleteAttributes(definition, attributes));
-  PlainWorkspace workspace(*device_);
+  EagerWorkspace workspace(*device_);
   Launch launch{.op = op, .attributes = &complete, .workspace = &workspace};
   std::map<std::pair<const std::byte*, Shape>, Guarded> inputs;
   std::deque<Guarded> outputs;
@@ -161,6 +199,8 @@ std::vector<absl::StatusOr<Tensors>> OpTest::RunBatch(const std::string& op,
                                              input.bytes, *device_, *stream_)
                                 .first->second.view());
     }
+    if (definition.shared_input && device_->traits().uses_host_memory)
+      workspace.MakeResident(item.inputs[*definition.shared_input]);
     if (!device_->Supports(op, complete, specs))
       throw Error(Reason::kInternal, "the device declined " + ToString(specs[0]));
     for (const TensorSpec& spec : ValueOrThrow(InferOutputs(definition, complete, specs))) {
@@ -168,17 +208,14 @@ std::vector<absl::StatusOr<Tensors>> OpTest::RunBatch(const std::string& op,
     }
   }
   ran_ += std::ssize(jobs);
-  DirtyStack();
-  stream_->Enqueue(launch);
-  for (Guarded& output : outputs) output.Fetch(*stream_);
-  ThrowIfFailed(stream_->Synchronize().status());
-
-  std::vector<absl::StatusOr<Tensors>> results;
-  auto next = outputs.begin();
-  for (const LaunchItem& item : launch.items) {
-    Tensors tensors(item.outputs.size());
-    for (Tensor& tensor : tensors) tensor = (next++)->Contents();
-    results.push_back(item.fault.ok() ? absl::StatusOr<Tensors>(tensors) : item.fault);
+  std::vector<absl::StatusOr<Tensors>> results = ResultsOf(launch, outputs, *stream_);
+  if (!workspace.has_copies()) return results;
+  for (Guarded& output : outputs) output.Clear(*stream_);
+  const auto on_copies = ResultsOf(launch, outputs, *stream_);
+  for (size_t i = 0; i < results.size(); ++i) {
+    EXPECT_EQ(on_copies[i].status(), results[i].status());
+    EXPECT_TRUE(!results[i].ok() || std::ranges::equal(*on_copies[i], *results[i], SameAnswer))
+        << op << " of " << ToString(jobs[i][1].spec) << " has another answer from a copy";
   }
   return results;
 }

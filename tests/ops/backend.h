@@ -52,7 +52,7 @@ class OpTest : public testing::TestWithParam<Backend> {
 
   // One launch over all the jobs. Inputs lie off the vector boundary between NaNs, and the stack is
   // dirty, and the test fails if a byte beside an output changes. Inputs that share bytes share a
-  // buffer.
+  // buffer. If the CPU asks for a copy of one, the launch is run again, and must give the same.
   std::vector<absl::StatusOr<Tensors>> RunBatch(const std::string& op, const Attributes& attributes,
                                                 const std::vector<Tensors>& jobs);
   Tensors Run(const std::string& op, const Attributes& attributes, const Tensors& inputs);

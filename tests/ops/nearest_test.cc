@@ -142,6 +142,43 @@ TEST_P(NearestTest, ManyPointsKeepTheirOrderThroughBoundsAndSlices) {
   }
 }
 
+// Rows this long have codes, and the fixture compares the answers with and without them.
+TEST_P(NearestTest, ScreensNeverRuleOutANeighbour) {
+  if (GetParam().modelled) return Check("nearest", {}, {{Cloud(1, 40, 0, 1), Cloud(9, 40, 0, 1)}});
+  constexpr int64_t kD = 40;
+  using Value = std::function<double(int64_t row, double noise)>;
+  const std::vector<Value> kinds = {
+      [](int64_t, double noise) { return noise; },
+      [](int64_t, double noise) { return 1e4 + noise; },
+      [](int64_t, double noise) { return 1e-20 * noise; },
+      [](int64_t, double noise) { return 1e-42 * noise; },
+      [](int64_t, double noise) { return 3e38 * noise; },
+      [](int64_t, double noise) { return std::round(noise); },
+      [](int64_t, double noise) { return 1 / (noise + 0x1p-30); },
+      [](int64_t row, double noise) { return 1e4 * static_cast<double>(row % 3) + noise; },
+      [](int64_t row, double noise) { return row % 10 == 7 ? noise : 0; },
+      [](int64_t row, double noise) { return std::ldexp(noise, row % 240 - 120); },
+      [](int64_t row, double noise) {
+        return noise < 0.99 ? noise : row % 2 == 0 ? NAN : INFINITY;
+      }};
+  for (const Value& kind : kinds) {
+    SCOPED_TRACE(&kind - kinds.data());
+    const auto rows = [&](int64_t count) {
+      const Tensor noise = Noise(kFloat32, {count, kD}, random_());
+      return FromValues(kFloat32, {count, kD},
+                        [&](int64_t i) { return kind(i / kD, static_cast<double>(At(noise, i))); });
+    };
+    const Tensor points = rows(1100);
+    const Tensor mask = FromBits(kBool, {1100}, [&](int64_t) { return Below(2); });
+    for (const char* metric : kMetrics) {
+      const Attributes asking = Asking(metric, 1 + Below(12));
+      ExpectSameAsAlone(asking, rows(18), points);
+      Check("nearest", asking, {{rows(6), points, mask}, {rows(5), points}});
+      Check("nearest", asking, {{rows(8), points, mask}});
+    }
+  }
+}
+
 TEST(Nearest, BadStepsAreRefused) {
   const TensorSpec points{kFloat32, {5, 2}};
   EXPECT_EQ(Refusal("nearest", Asking("l2", 6), {points, points}), Reason::kBadAttribute);

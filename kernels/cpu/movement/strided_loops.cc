@@ -18,11 +18,6 @@ constexpr int64_t kTransposeTile = 128;
 // An output this large would not stay in the cache, so it is written straight to memory.
 bool IsStreamed(const StridedLoop& loop, int width) { return loop.elements() * width >= 8 << 20; }
 
-StridedArray ArrayOf(const View& tensor, const Part& part, const Shape& shape) {
-  const int width = ElementBytes(tensor.spec->dtype);
-  return {tensor.data + part.offset * width, width, shape, part.strides};
-}
-
 // The source runs along `axis` and the target along the last one.
 void CopyTransposed(const StridedLoop& loop, size_t axis, const LaunchItem& item,
                     const Executor& executor) {
@@ -52,6 +47,11 @@ void CopyTransposed(const StridedLoop& loop, size_t axis, const LaunchItem& item
 }
 
 }  // namespace
+
+StridedArray ArrayOf(const View& tensor, const Part& part, const Shape& shape) {
+  const int width = ElementBytes(tensor.spec->dtype);
+  return {tensor.data + part.offset * width, width, shape, part.strides};
+}
 
 std::vector<StridedLoop> LoopsOf(const Launch& launch, const LaunchItem& item) {
   return NonEmptyLoops(*FindOp(launch.op), *launch.attributes, SpecsOf(item.inputs),

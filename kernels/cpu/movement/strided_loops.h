@@ -15,6 +15,8 @@ namespace linalgd::cpu {
 
 inline constexpr int64_t kBlockBytes = 4096;
 
+StridedArray ArrayOf(const View& tensor, const Part& part, const Shape& shape);
+
 // Those of the launch's operation, for one item, without the empty ones.
 std::vector<StridedLoop> LoopsOf(const Launch& launch, const LaunchItem& item);
 

@@ -1,6 +1,8 @@
 // Sums in float64, or in 64-bit integers, by halves. The tree depends only on the shape, so neither
 // threads nor batches change a bit.
 
+#include "kernels/cpu/reduce/sum.h"
+
 #include <array>
 #include <cmath>
 
@@ -12,7 +14,7 @@
 namespace linalgd::cpu {
 namespace {
 
-constexpr int64_t kLeaf = 512;     // Elements widened at once.
+constexpr int64_t kLeaf = kSumLeaf;
 constexpr int64_t kLeafRows = 16;  // Rows added one after another.
 
 enum class Total : uint8_t { kSum, kMean, kLogSumExp };
@@ -22,8 +24,10 @@ enum class Total : uint8_t { kSum, kMean, kLogSumExp };
 template <typename T, Total kTotal>
 class Summer {
  public:
-  Summer(const LaunchItem& item, const AxisSplit& split, const Executor& executor)
+  Summer(const LaunchItem& item, const AxisSplit& split, ElementSource source,
+         const Executor& executor)
       : x_(item.inputs[0]),
+        source_(source),
         sums_(item.outputs[0]),
         split_(split),
         width_(ElementBytes(x_.spec->dtype)),
@@ -62,7 +66,11 @@ class Summer {
 
   // The terms at a run of x: some whole rows, a part of one, or some columns.
   const T* Read(int64_t first, int64_t count, Leaf& buffer) const {
-    const T* const values = widen_.Read(x_.data + first * width_, buffer.data(), count);
+    alignas(64) std::array<std::byte, sizeof(Leaf)> narrow;
+    std::byte* const place = x_.spec->dtype == DTypeOf<T>()
+                                 ? reinterpret_cast<std::byte*>(buffer.data())
+                                 : narrow.data();
+    const T* const values = widen_.Read(source_(first, count, place), buffer.data(), count);
     if constexpr (kTotal != Total::kLogSumExp) return values;
     const auto [outer, length, inner] = split_;
     const int64_t run = inner == 1 ? length : 1;
@@ -182,6 +190,7 @@ class Summer {
   }
 
   const View& x_;
+  const ElementSource source_;
   const View& sums_;
   const AxisSplit split_;
   const int width_;
@@ -192,14 +201,30 @@ class Summer {
 };
 
 template <Total kTotal>
-absl::Status Sum(const Launch& launch, const LaunchItem& item, const Executor& executor) {
+void AddUp(const Launch& launch, const LaunchItem& item, ElementSource source,
+           const Executor& executor) {
   const AxisSplit split = SplitAtAxis(*launch.attributes, *item.inputs[0].spec);
-  IsFloat(item.outputs[0].spec->dtype) ? Summer<double, kTotal>(item, split, executor).Run()
-                                       : Summer<uint64_t, Total::kSum>(item, split, executor).Run();
+  IsFloat(item.outputs[0].spec->dtype)
+      ? Summer<double, kTotal>(item, split, source, executor).Run()
+      : Summer<uint64_t, Total::kSum>(item, split, source, executor).Run();
+}
+
+template <Total kTotal>
+absl::Status Sum(const Launch& launch, const LaunchItem& item, const Executor& executor) {
+  const std::byte* const x = item.inputs[0].data;
+  const int width = ElementBytes(item.inputs[0].spec->dtype);
+  AddUp<kTotal>(
+      launch, item, [=](int64_t first, int64_t, std::byte*) { return x + first * width; },
+      executor);
   return absl::OkStatus();
 }
 
 }  // namespace
+
+void SumFrom(const Launch& launch, ElementSource source, const Executor& executor) {
+  (launch.op == "mean" ? AddUp<Total::kMean> : AddUp<Total::kSum>)(launch, launch.items[0], source,
+                                                                   executor);
+}
 
 std::vector<Kernel> SumKernels() {
   return {{"sum", EachItem<Sum<Total::kSum>>},

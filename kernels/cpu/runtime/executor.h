@@ -29,6 +29,7 @@ struct LaunchState {
   ThreadPool& pool;
   int64_t target;  // Its bit.
   Turn* turn = nullptr;
+  Workspace* workspace = nullptr;
   const std::thread::id owner = std::this_thread::get_id();
   std::atomic<bool> paused{false};
   Clock::duration paused_time{};
@@ -51,6 +52,12 @@ class Executor {
   // A task that may take over a few hundredths of a second, subnormals included, must ask this. It
   // is also where the launch gives way to other jobs, so hold no lock and no BlasTurn.
   bool ShouldStop() const;
+
+  // Null unless copies of this input are kept. Only the kernel's own thread may use it.
+  Workspace* WorkspaceFor(const View& input) const {
+    Workspace* const workspace = state_.workspace;
+    return workspace != nullptr && workspace->KeepsCopiesOf(input) ? workspace : nullptr;
+  }
 
   // Runs task(0) to task(count - 1), in any order, and returns when all have finished. Tasks may
   // call it again.

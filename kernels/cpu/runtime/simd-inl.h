@@ -15,7 +15,7 @@
 
 // An array of vectors stays in registers only if every loop over it is unrolled.
 #undef LINALGD_UNROLL
-#define LINALGD_UNROLL _Pragma("GCC unroll 16")
+#define LINALGD_UNROLL _Pragma("GCC unroll 32")
 
 HWY_BEFORE_NAMESPACE();
 namespace linalgd::cpu::HWY_NAMESPACE {
@@ -27,6 +27,8 @@ using Vector = hn::Vec<hn::ScalableTag<T>>;
 
 template <typename T>
 constexpr int64_t kLanes = hn::MaxLanes(hn::ScalableTag<T>());
+
+constexpr int kRegisters = HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_NEON ? 32 : 16;
 
 template <typename T>
 HWY_INLINE T* As(std::byte* bytes) {

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "kernels/cpu/kernels.h"
+#include "kernels/cpu/runtime/targets.h"
 #include "kernels/cpu/search/nearest_scan.h"
 
 namespace linalgd::cpu {
@@ -15,6 +16,8 @@ namespace {
 constexpr int64_t kGroupBytes = 2 << 20;
 // Each part fills a heap of its own, which this many points for each place pay for.
 constexpr int64_t kMinPointsPerPlace = 256;
+// More queries share a matrix product, which is then the faster.
+constexpr int64_t kMaxCodedQueries = 12;
 
 struct Query {
   int64_t k() const { return NeighbourCount(*item->outputs[0].spec); }
@@ -28,16 +31,18 @@ class Search {
   Search(const Attributes& attributes, const View& points, int64_t most_places)
       : metric_(MetricOf(attributes)),
         most_places_(most_places),
-        points_(points),
+        view_(points),
         p_(points.spec->shape[0]),
-        d_(points.spec->shape[1]) {}
+        d_(points.spec->shape[1]),
+        points_{points.data, points.spec->dtype, p_, d_} {}
 
-  void Run(const std::vector<LaunchItem*>& items, const Executor& executor) const {
+  void Run(const std::vector<LaunchItem*>& items, const Executor& executor) {
     std::vector<int64_t> ends;  // Of each item's queries.
     int64_t total = 0;
     ends.reserve(items.size());
     for (LaunchItem* item : items) ends.push_back(total += QueryCount(*item->inputs[0].spec));
     if (total == 0) return;
+    if (total <= kMaxCodedQueries) FindCodes(executor);
     const int64_t bytes = d_ * sizeof(float) + most_places_ * sizeof(Candidate) + 128;
     // With few points, it is the queries that threads share.
     const int64_t wanted = Parts(total, executor) > 1 ? 1 : Tasks(total, total, executor);
@@ -58,6 +63,18 @@ class Search {
   }
 
  private:
+  // Points that were appended since the codes were made are scored directly, until they are many.
+  void FindCodes(const Executor& executor) {
+    Workspace* const workspace = executor.WorkspaceFor(view_);
+    // Short rows would have codes nearly as long.
+    const bool narrows = d_ * ElementBytes(points_.dtype) >= 128 && d_ <= kMaxScreenedDimensions;
+    if (workspace == nullptr || !narrows) return;
+    const CopyKey key{*view_.resident_id, absl::StrCat("codes ", CurrentTarget())};
+    codes_ = workspace->FindCopy(key).value_or(Buffer());
+    if (codes_.data() == nullptr || CountOfCodes(codes_.data()) < p_ - p_ / 16)
+      workspace->RequestCopy(key, CodesRequest(points_));
+  }
+
   int64_t Tasks(int64_t queries, int64_t most, const Executor& executor) const {
     const int64_t by_work =
         queries / DivideUp(kMinTaskWork, p_ * d_) * DivideUp(p_ * d_, kMinTaskWork);
@@ -82,8 +99,7 @@ class Search {
     std::vector<std::vector<NearestHeap>> heaps(parts);
     executor.ParallelFor(parts, [&](int64_t part) {
       for (const Query& query : queries) heaps[part].emplace_back(query.k());
-      ScanNearest({metric_, dtype, points_.spec->dtype, d_, rows, masks, points_.data,
-                   p_ * part / parts, p_ * (part + 1) / parts, executor},
+      ScanNearest({metric_, dtype, rows, masks, points_, codes_.data(), part, parts, executor},
                   heaps[part]);
     });
     if (executor.ShouldStop()) return;
@@ -113,9 +129,11 @@ class Search {
 
   const Metric metric_;
   const int64_t most_places_;  // The greatest k.
-  const View& points_;
+  const View& view_;
   const int64_t p_;
   const int64_t d_;
+  const Points points_;
+  Buffer codes_;
 };
 
 void Nearest(Launch& launch, const Executor& executor) {

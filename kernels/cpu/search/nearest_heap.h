@@ -26,6 +26,7 @@ class NearestHeap {
  public:
   explicit NearestHeap(int64_t k) : k_(k) { heap_.reserve(k); }
 
+  int64_t places() const { return k_; }
   int64_t size() const { return std::ssize(heap_); }
 
   // No point that costs more can enter.

@@ -1,30 +1,16 @@
-// The blocking loops of the neighbour search, and its error margins.
-//
-// With u = 2^-24, a float32 sum of d products is off by under (d + 1) u times the sum of their
-// magnitudes, and shifting or scaling a vector moves it by under 2 u times its length.
-//  - l2: both sides are shifted to a centre, after which their squared lengths are Q and P. The
-//    squared distance is at least (1 - margin) (Q + P) - 2 q.p, since the errors together stay
-//    under (2 d + 16) u (Q + P).
-//  - inner_product: the query is scaled to length 1, and q.p is off by under margin |p|.
-//  - cosine: both are scaled to length 1, and q.p is off by under margin.
-// The margin is twice that first bound, which also covers rounding the cost and the limit. A vector
-// so long or short that float32 could overflow or underflow is never ruled out.
-
 #include "kernels/cpu/search/nearest_scan.h"
 
 #include <algorithm>
 #include <array>
-#include <memory>
 #include <numeric>
+#include <optional>
 #include <vector>
-
-#include "kernels/cpu/cast/converter.h"
-#include "kernels/cpu/kernels.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/search/nearest_scan.cc"
 #include "hwy/foreach_target.h"  // IWYU pragma: keep
-#include "kernels/cpu/search/nearest_tiles-inl.h"
+#include "kernels/cpu/search/nearest_codes-inl.h"
+#include "kernels/cpu/search/nearest_filter-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace linalgd::cpu::HWY_NAMESPACE {
@@ -34,31 +20,46 @@ namespace {
 constexpr int64_t kPointBlockBytes = 64 << 10;
 // Fewer queries would leave most of a tile's lanes idle.
 constexpr int64_t kMinFilteredQueries = 5;
-// With more, the margin would rule out little, and a panel would be large.
-constexpr int64_t kMaxFilteredDimensions = 1 << 14;
-// Points whose masks are read at once.
-constexpr int64_t kWindow = 4096;
-constexpr int64_t kCentreSamples = 64;
-// The squared lengths between which the margins hold, and what underflow can add to them.
-constexpr double kLeastSquare = 0x1p-100;
-constexpr double kMostSquare = 0x1p100;
-constexpr double kUnderflow = 0x1p-125;
+// The most points in a window, whose masks are read at once.
+constexpr int64_t kMaxWindow = 512;
+
+// Copies of one row tie, and ties go to the lowest index. So once as many copies as there are
+// places have been offered, those with higher indices need not be.
+class Repeats {
+ public:
+  explicit Repeats(int64_t places) : places_(places) {}
+
+  bool IsOutranked(int64_t index) {
+    if (index < last_) offered_ = 0;
+    if (offered_ >= places_) return true;
+    ++offered_;
+    last_ = index;
+    return false;
+  }
+
+ private:
+  const int64_t places_;
+  int64_t offered_ = 0;
+  int64_t last_ = -1;  // The highest index among them.
+};
 
 class Scanner {
  public:
   Scanner(const NearestScan& scan, std::span<NearestHeap> heaps)
       : scan_(scan),
         heaps_(heaps),
-        d_(scan.d),
+        d_(scan.points.d),
         count_(std::ssize(heaps)),
-        margin_(static_cast<double>(4 * d_ + 32) * 0x1p-24),
-        may_filter_(count_ >= kMinFilteredQueries && d_ <= kMaxFilteredDimensions),
+        may_filter_(count_ >= kMinFilteredQueries && d_ <= kMaxScreenedDimensions),
         block_(may_filter_
                    ? std::max<int64_t>(1, kPointBlockBytes / 4 / d_ / kTilePoints) * kTilePoints
                    : DivideUp(kPointBlockBytes / 16, d_)),
-        widen_({scan.point_dtype, DType::kFloat32}) {
-    if (scan.point_dtype != DType::kFloat32)
-      wide_points_.resize(std::min(block_, scan.end - scan.begin) * d_);
+        widen_({scan.points.dtype, DType::kFloat32}),
+        one_mask_(std::ranges::count(scan.masks, scan.masks[0]) == count_),
+        repeats_(one_mask_ ? std::ranges::max_element(heaps, {}, &NearestHeap::places)->places()
+                           : INT64_MAX) {
+    if (scan.points.dtype != DType::kFloat32)
+      wide_points_.resize(std::min(block_, kMaxWindow) * d_);
     // Narrow queries have the points' dtype.
     const bool widens = scan.query_dtype != DType::kFloat32;
     wide_queries_.resize(widens ? count_ * d_ : 0);
@@ -67,24 +68,49 @@ class Scanner {
                                 : As<float>(scan.queries[q]));
       query_squares_.push_back(SumInDoubles<false>(queries_[q], queries_[q], d_));
     }
+    if (scan.codes != nullptr) QuantiseQueries();
   }
 
+  // The windows go in a scattered order. A query then meets near points early even if the points
+  // are sorted, and its bar rules out the rest.
   void Run() {
-    for (int64_t first = scan_.begin; first < scan_.end; first += kWindow) {
-      const int64_t pairs = ListWanted(first, std::min(kWindow, scan_.end - first));
-      const bool filters = may_filter_ && pairs >= kMinFilteredQueries * std::ssize(wanted_);
-      if (filters && panels_ == nullptr) PrepareQueries();
-      for (std::span<const int64_t> rest = wanted_; !rest.empty();) {
-        if (scan_.executor.ShouldStop()) return;
-        indices_ = rest.first(std::min<size_t>(block_, rest.size()));
-        rest = rest.subspan(indices_.size());
-        ReadBlock();
-        filters ? FilterBlock() : ScoreBlock();
-      }
+    const int64_t total = scan_.points.count;
+    const int64_t size = std::clamp<int64_t>(total / scan_.parts / 8, 64, kMaxWindow) / 4 * 4;
+    const int64_t windows = DivideUp(total, size);
+    int64_t stride = windows * 5 / 13;
+    while (std::gcd(stride, windows) != 1) ++stride;
+    for (int64_t turn = scan_.part; turn < windows; turn += scan_.parts) {
+      if (scan_.executor.ShouldStop()) return;
+      const int64_t first = turn * stride % windows * size;
+      ScanWindow(first, std::min(size, total - first));
     }
   }
 
+  double Bar(int64_t q) const { return heaps_[q].bar(); }
+  // For a point of the block. False if the heap stays as it was.
+  bool Offer(int64_t q, int64_t p) {
+    return Competes(q, indices_[p]) && heaps_[q].Offer({Cost(q, points_[p]), indices_[p]});
+  }
+
  private:
+  void ScanWindow(int64_t first, int64_t size) {
+    const int64_t pairs = ListWanted(first, size);
+    if (scan_.codes != nullptr && first + size <= CountOfCodes(scan_.codes)) return ScreenOnCodes();
+    const bool filters =
+        may_filter_ && pairs >= kMinFilteredQueries * std::max<int64_t>(1, std::ssize(wanted_));
+    if (filters && filters_.empty()) MakeFilters();
+    for (std::span<const int64_t> rest = wanted_; !rest.empty() && !scan_.executor.ShouldStop();) {
+      const std::span<const int64_t> block = rest.first(std::min<size_t>(block_, rest.size()));
+      rest = rest.subspan(block.size());
+      ReadBlock(block);
+      if (!filters) {
+        ScoreBlock();
+        continue;
+      }
+      for (Filter<Scanner>& filter : filters_) filter.Run(points_, prepared_, scan_.executor);
+    }
+  }
+
   // Lists the points that any query's mask allows, and returns how many pairs there are to score.
   int64_t ListWanted(int64_t first, int64_t size) {
     wanted_.resize(size);
@@ -92,7 +118,7 @@ class Scanner {
       std::iota(wanted_.begin(), wanted_.end(), first);
       return count_ * size;
     }
-    std::array<uint8_t, kWindow> any{};
+    std::array<uint8_t, kMaxWindow> any{};
     int64_t pairs = 0;
     for (const std::byte* mask : scan_.masks) {
       uint16_t allowed = mask == nullptr ? size : 0;
@@ -111,30 +137,33 @@ class Scanner {
   }
 
   const float* ReadPoints(int64_t first, int64_t size, int64_t place = 0) {
-    return widen_.Read(scan_.points + first * d_ * ElementBytes(scan_.point_dtype),
+    return widen_.Read(scan_.points.Row(first),
                        wide_points_.empty() ? nullptr : &wide_points_[place * d_], size * d_);
   }
 
   // Neighbouring points are widened together.
-  void ReadBlock() {
+  void ReadBlock(std::span<const int64_t> block) {
+    indices_.clear();
     points_.clear();
-    for (int64_t first = 0, end = 1; first < std::ssize(indices_); first = end++) {
-      while (end < std::ssize(indices_) && indices_[end] == indices_[end - 1] + 1) ++end;
-      const float* const run = ReadPoints(indices_[first], end - first, first);
-      for (int64_t p = 0; p < end - first; ++p) points_.push_back(run + p * d_);
+    for (int64_t first = 0, end = 1; first < std::ssize(block); first = end++) {
+      while (end < std::ssize(block) && block[end] == block[end - 1] + 1) ++end;
+      const float* point = ReadPoints(block[first], end - first, first);
+      for (int64_t p = first; p < end; ++p, point += d_) {
+        if (sample_ && sample_->IsRepeated(point) && repeats_.IsOutranked(block[p])) continue;
+        indices_.push_back(block[p]);
+        points_.push_back(point);
+      }
     }
   }
 
-  // A limit that this leaves as it was is only looser than it need be.
   void ScoreBlock() {
     for (int64_t q = 0; q < count_; ++q) {
       for (int64_t p = 0; p < std::ssize(points_); ++p) Offer(q, p);
     }
   }
 
-  bool Offer(int64_t q, int64_t p) {
-    if (scan_.masks[q] != nullptr && scan_.masks[q][indices_[p]] == std::byte{0}) return false;
-    return heaps_[q].Offer({Cost(q, points_[p]), indices_[p]});
+  bool Competes(int64_t q, int64_t index) const {
+    return scan_.masks[q] == nullptr || scan_.masks[q][index] != std::byte{0};
   }
 
   double Cost(int64_t q, const float* point) const {
@@ -146,101 +175,49 @@ class Scanner {
     return squares == 0 ? 0 : 256 - (256 + product / std::sqrt(squares));
   }
 
-  // Any centre is correct. One amid the points keeps the margin small, and a median ignores
-  // outliers.
-  void ChooseCentre() {
-    const int64_t total = scan_.end - scan_.begin;
-    const int64_t count = std::min(total, kCentreSamples);
-    std::vector<float> samples(d_ * count);
-    for (int64_t i = 0; i < count; ++i) {
-      const float* point = ReadPoints(scan_.begin + total / count * i, 1);
-      for (int64_t j = 0; j < d_; ++j)
-        samples[j * count + i] = std::isfinite(point[j]) ? point[j] : 0;
-    }
-    for (int64_t j = 0; j < d_; ++j) {
-      float* const along = &samples[j * count];
-      std::nth_element(along, along + count / 2, along + count);
-      centre_[j] = along[count / 2];
+  // A cluster of g queries far from the centre would score about g / count_ of the points directly.
+  // It gets a filter of its own if that costs more than one more tile.
+  void MakeFilters() {
+    sample_.emplace(scan_.points, /*most=*/64);
+    const auto least = static_cast<int64_t>(std::sqrt(2 * count_));
+    const int64_t tries =
+        scan_.metric == Metric::kL2 ? std::min<int64_t>(scan_.points.count / 256, 32) : 0;
+    const std::vector<Cluster> clusters = FindClusters(
+        queries_, sample_->centre(), d_, std::min(0.25, 64 * FilterMargin(d_)), least, tries);
+    filters_.reserve(clusters.size());
+    for (const Cluster& cluster : clusters) {
+      if (!cluster.members.empty())
+        filters_.emplace_back(*this, scan_.metric, d_, queries_, cluster, *sample_);
     }
   }
 
-  bool HasMargins(double square) const {
-    return square < kMostSquare && (scan_.metric == Metric::kL2 || square > kLeastSquare);
-  }
-
-  // Writes the vector as the product takes it, and returns its squared length before any scaling.
-  double Prepare(const float* vector, bool to_unit, float* to) const {
-    Shift(vector, centre_.data(), 1, to, d_);
-    const double square = SumInDoubles<false>(to, to, d_);
-    if (!HasMargins(square)) {
-      std::fill_n(to, d_, 0);
-    } else if (to_unit) {
-      Shift(vector, centre_.data(), static_cast<float>(1 / std::sqrt(square)), to, d_);
-    }
-    return square;
-  }
-
-  void PrepareQueries() {
-    centre_.resize(d_);
-    if (scan_.metric == Metric::kL2) ChooseCentre();
-    const int64_t lanes = DivideUp(count_, kTileQueries) * kTileQueries;
-    size_t room = (lanes * d_ + kLanes<float>)*sizeof(float);
-    panel_storage_.resize(room / sizeof(float));
-    void* start = panel_storage_.data();
-    panels_ = static_cast<float*>(
-        std::align(sizeof(Vector<float>), lanes * d_ * sizeof(float), start, room));
-    limits_.assign(lanes, -INFINITY);
-    std::vector<float> query(d_);
-    for (int64_t q = 0; q < count_; ++q) {
-      prepared_squares_.push_back(Prepare(queries_[q], scan_.metric != Metric::kL2, query.data()));
-      float* const lane = panels_ + q / kTileQueries * kTileQueries * d_ + q % kTileQueries;
-      for (int64_t j = 0; j < d_; ++j) lane[j * kTileQueries] = query[j];
-      limits_[q] = Limit(q);
-    }
-    const int64_t most =
-        DivideUp(std::min(block_, scan_.end - scan_.begin), kTilePoints) * kTilePoints;
-    prepared_points_.resize(most * d_);
-    biases_.resize(most);
-  }
-
-  float Limit(int64_t q) const {
-    const double square = prepared_squares_[q];
-    if (!HasMargins(square)) return INFINITY;
-    const double bar = heaps_[q].bar() + kUnderflow;
-    if (scan_.metric == Metric::kL2) return static_cast<float>((bar - (1 - margin_) * square) / 2);
-    return static_cast<float>(scan_.metric == Metric::kCosine ? bar : bar / std::sqrt(square));
-  }
-
-  float Bias(double square) const {
-    if (!HasMargins(square)) return -INFINITY;
-    if (scan_.metric == Metric::kL2) return static_cast<float>((1 - margin_) * square / 2);
-    return static_cast<float>(scan_.metric == Metric::kCosine ? -margin_
-                                                              : -margin_ * std::sqrt(square));
-  }
-
-  HWY_NOINLINE void FilterBlock() {
-    const int64_t size = std::ssize(points_);
-    for (int64_t p = 0; p < size; ++p) {
-      biases_[p] =
-          Bias(Prepare(points_[p], scan_.metric == Metric::kCosine, &prepared_points_[p * d_]));
-    }
-    std::array<float, kTilePoints * kTileQueries> estimates;
-    for (int64_t q = 0; q < count_ && !scan_.executor.ShouldStop(); q += kTileQueries) {
-      for (int64_t p = 0; p < size; p += kTilePoints) {
-        if (Estimate(panels_ + q * d_, &limits_[q], &prepared_points_[p * d_], &biases_[p], d_,
-                     estimates.data())) {
-          Rescore(estimates.data(), q, p, std::min(p + kTilePoints, size));
-        }
-      }
+  void QuantiseQueries() {
+    const CodedPoints coded(scan_.codes, d_);
+    for (const float* query : queries_) {
+      std::vector<CodedQuery>& by_centre = coded_queries_.emplace_back();
+      for (int64_t i = 0; i < coded.header().centres; ++i)
+        by_centre.emplace_back(scan_.metric, query, coded.Centre(i), d_);
     }
   }
 
-  HWY_NOINLINE void Rescore(const float* estimates, int64_t first_query, int64_t first,
-                            int64_t end) {
-    for (int64_t p = first; p < end; ++p, estimates += kTileQueries) {
-      for (int64_t q = first_query; q < std::min(count_, first_query + kTileQueries); ++q) {
-        if (estimates[q - first_query] > limits_[q]) continue;
-        if (Offer(q, p)) limits_[q] = Limit(q);
+  HWY_NOINLINE void ScreenOnCodes() {
+    constexpr size_t kPointsAhead = 8;
+    const CodedPoints coded(scan_.codes, d_);
+    const int64_t bytes = CodedPoints::PaddedSize(d_);
+    for (size_t i = 0; i < wanted_.size(); ++i) {
+      const int8_t* const coming =
+          coded.CodesOf(wanted_[std::min(i + kPointsAhead, wanted_.size() - 1)]);
+      for (int64_t at = 0; at <= bytes; at += 64) __builtin_prefetch(coming + at);
+      const int64_t index = wanted_[i];
+      const CodedPoints::Summary& summary = coded.SummaryOf(index);
+      if (summary.repeated && coded_repeats_.IsOutranked(index)) continue;
+      for (int64_t q = 0; q < count_; ++q) {
+        std::vector<CodedQuery>& by_centre = coded_queries_[q];
+        if (!Competes(q, index) ||
+            by_centre[summary.centre].RulesOut(summary, coded.CodesOf(index)) ||
+            !heaps_[q].Offer({Cost(q, ReadPoints(index, 1)), index}))
+          continue;
+        for (CodedQuery& query : by_centre) query.SetBar(Bar(q));
       }
     }
   }
@@ -249,32 +226,39 @@ class Scanner {
   const std::span<NearestHeap> heaps_;
   const int64_t d_;
   const int64_t count_;
-  const double margin_;
   const bool may_filter_;
   const int64_t block_;  // Points read at once.
   const Converter widen_;
+  const bool one_mask_;
+  // The sample and the codes may each have found another row repeated.
+  Repeats repeats_;
+  Repeats coded_repeats_ = repeats_;
   std::vector<float> wide_queries_;
   std::vector<float> wide_points_;
   std::vector<const float*> queries_;
   std::vector<double> query_squares_;
   std::vector<int64_t> wanted_;       // The window's points,
-  std::span<const int64_t> indices_;  // those of them in the block,
+  std::vector<int64_t> indices_;      // those of them in the block,
   std::vector<const float*> points_;  // and their values.
 
-  // The filter's.
-  std::vector<float> centre_;
-  std::vector<float> panel_storage_;
-  float* panels_ = nullptr;
-  std::vector<double> prepared_squares_;
-  std::vector<float> limits_;
-  std::vector<float> prepared_points_;
-  std::vector<float> biases_;
+  std::optional<PointSample> sample_;
+  std::vector<Filter<Scanner>> filters_;
+  PreparedPoints prepared_;
+  std::vector<std::vector<CodedQuery>> coded_queries_;
 };
 
 }  // namespace
 
 void RunScanner(const NearestScan& scan, std::span<NearestHeap> heaps) {
   Scanner(scan, heaps).Run();
+}
+
+CopyRequest RequestCodes(const Points& points) {
+  return {CodedPoints::Bytes(points.count, points.d),
+          [points, target = CurrentTarget()](const std::byte* data, std::byte* copy) HWY_ATTR {
+            UseTarget(target);
+            FillCodes({data, points.dtype, points.count, points.d}, copy);
+          }};
 }
 
 }  // namespace linalgd::cpu::HWY_NAMESPACE
@@ -284,10 +268,13 @@ HWY_AFTER_NAMESPACE();
 namespace linalgd::cpu {
 
 HWY_EXPORT(RunScanner);
+HWY_EXPORT(RequestCodes);
 
 void ScanNearest(const NearestScan& scan, std::span<NearestHeap> heaps) {
   LINALGD_DISPATCH(RunScanner)(scan, heaps);
 }
+
+CopyRequest CodesRequest(const Points& points) { return LINALGD_DISPATCH(RequestCodes)(points); }
 
 }  // namespace linalgd::cpu
 #endif

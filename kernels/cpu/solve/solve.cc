@@ -7,16 +7,13 @@
 #include <mutex>
 
 #include "kernels/cpu/kernels.h"
-#include "kernels/cpu/solve/substitution.h"
+#include "kernels/cpu/runtime/targets.h"
+#include "kernels/cpu/solve/tiled.h"
 #include "kernels/cpu/stacks/lanes.h"
 #include "kernels/ops/movement/movement.h"
 
 namespace linalgd::cpu {
 namespace {
-
-// Right-hand sides in one pass over the matrix. By 64 the pass is bound by arithmetic, and more
-// would only push them out of the cache.
-constexpr int64_t kPassColumns = 64;
 
 // Right-hand sides that share a matrix, and the problem of each. A problem's columns may make many
 // whole passes, which differ only in where they start, so one of these stands for all of them.
@@ -27,6 +24,8 @@ struct Pass {
   std::vector<LaunchItem*> items;
   int64_t columns = 0;
   int64_t repeats = 1;
+  std::vector<TriangleLayout> phases;
+  std::vector<Buffer> copies;  // Of the matrix, tiled for each phase, or none.
 
   View matrix() const { return problems.front()->input(0); }
 };
@@ -69,18 +68,47 @@ int64_t WorkOf(int64_t n, int64_t columns) {
   return std::min(n * columns / 2, kMinTaskWork * 2) * n;
 }
 
+template <typename T>
+Tiled<T> TiledFor() {
+  return std::get<Tiled<T>>(CurrentTiledFunctions());
+}
+
+// A single right-hand side waits on memory in any layout, so it uses no copy.
+template <typename T>
+std::vector<Buffer> FindCopies(const Pass<T>& pass, const Executor& executor) {
+  const View& input = pass.items.front()->inputs[0];
+  if (pass.columns == 1 || input.data != pass.matrix().data || *input.spec != *pass.matrix().spec)
+    return {};
+  Workspace* const workspace = executor.WorkspaceFor(input);
+  if (workspace == nullptr) return {};
+  std::vector<Buffer> copies;
+  for (const TriangleLayout& layout : pass.phases) {
+    const CopyKey key{*input.resident_id,
+                      absl::StrCat("tiled ", CurrentTarget(), " ", layout.lines_are_rows(),
+                                   layout.forward(), layout.unit_diagonal())};
+    const std::optional<Buffer> copy = workspace->FindCopy(key);
+    const int64_t order = copy ? OrderOfTiledCopy(copy->data()) : 0;
+    if (order == layout.n()) copies.push_back(*copy);
+    if (order < layout.n()) workspace->RequestCopy(key, TiledFor<T>().request(layout));
+  }
+  if (copies.size() < pass.phases.size()) copies.clear();
+  return copies;
+}
+
 // `fail` hears of a lack of memory.
 template <typename T>
-void RunPass(const Pass<T>& pass, std::span<const TriangleLayout> phases, const Executor& executor,
+void RunPass(const Pass<T>& pass, const Executor& executor,
              absl::FunctionRef<void(const absl::Status&)> fail) {
-  const int64_t work = WorkOf(phases.front().n(), pass.columns * pass.repeats);
+  const int64_t work = WorkOf(pass.phases.front().n(), pass.columns * pass.repeats);
   RunTasks(pass.repeats, work, executor, [&](int64_t repeat) {
     RhsColumns<T> shifted = pass.rhs.front();
     shifted.b += repeat * kPassColumns;
     shifted.x += repeat * kPassColumns;
+    const auto rhs = repeat == 0 ? pass.rhs : std::span<const RhsColumns<T>>(&shifted, 1);
     const absl::Status status =
-        Substitute(phases, pass.matrix().template as<const T>(),
-                   repeat == 0 ? pass.rhs : std::span<const RhsColumns<T>>(&shifted, 1), executor);
+        pass.copies.empty()
+            ? Substitute(pass.phases, pass.matrix().template as<const T>(), rhs, executor)
+            : TiledFor<T>().substitute(pass.phases, pass.copies, rhs, executor);
     if (!status.ok()) fail(status);
   });
 }
@@ -108,19 +136,22 @@ std::vector<TriangleLayout> LayoutsOf(std::span<const Attributes> phases, const 
 template <typename T>
 void SolveInPasses(std::span<const Attributes> phases, Problems problems,
                    const Executor& executor) {
-  const std::vector<Pass<T>> passes = FormPasses<T>(problems);
+  std::vector<Pass<T>> passes = FormPasses<T>(problems);
   std::mutex faults_mutex;
   int64_t columns = 0;
-  for (const Pass<T>& pass : passes) columns += pass.columns * pass.repeats;
+  for (Pass<T>& pass : passes) {
+    columns += pass.columns * pass.repeats;
+    pass.phases = LayoutsOf(phases, *pass.problems.front());
+    pass.copies = FindCopies(pass, executor);
+  }
   const int64_t work = WorkOf(problems.front().cores->outputs[0].shape[0], columns);
   RunTasks(std::ssize(passes), work, executor, [&](int64_t index) {
     const Pass<T>& pass = passes[index];
     // These jobs share the pass, so it goes on while any of them is wanted.
-    RunPass(pass, LayoutsOf(phases, *pass.problems.front()), executor.For(pass.items),
-            [&](const absl::Status& status) {
-              const std::lock_guard lock(faults_mutex);
-              for (Problem* problem : pass.problems) problem->fault = status;
-            });
+    RunPass(pass, executor.For(pass.items), [&](const absl::Status& status) {
+      const std::lock_guard lock(faults_mutex);
+      for (Problem* problem : pass.problems) problem->fault = status;
+    });
   });
 }
 

@@ -1,4 +1,4 @@
-// Cuts a substitution into panels, and shares the work between them among threads.
+// Substitution on a matrix as it was given, a panel at a time.
 #if defined(LINALGD_SUBSTITUTION_INL_H_) == defined(HWY_TARGET_TOGGLE)
 #ifdef LINALGD_SUBSTITUTION_INL_H_
 #undef LINALGD_SUBSTITUTION_INL_H_
@@ -8,6 +8,7 @@
 
 #include "kernels/cpu/solve/blocking-inl.h"
 #include "kernels/cpu/solve/columns-inl.h"
+#include "kernels/cpu/solve/sharing-inl.h"
 #include "kernels/cpu/solve/single_rhs-inl.h"
 #include "kernels/cpu/solve/slabs-inl.h"
 
@@ -19,33 +20,8 @@ constexpr int64_t kPanel = kSegment;
 
 // Below this, a second core gains a single right-hand side less than the shorter runs cost it.
 constexpr int64_t kMinSharedOrder = 2048;
-// One thread's panel for a single right-hand side, and the multiply-adds in its longest task.
-// Neither can be stopped.
+// One thread's panel for a single right-hand side, which cannot be stopped.
 constexpr int64_t kLongPanel = 4 * kSegment;
-constexpr int64_t kMaxTaskWork = kLongPanel * kLongPanel;
-// A helper that is polling between two rounds starts at once, so small tasks pay.
-constexpr int64_t kMinShareWork = kMinTaskWork / 8;
-
-// Subtracts `known` from `rows`, which are cut among the free cores. The task that has the first
-// rows goes on to solve the panel `next`, if there is one, and gets that many rows fewer.
-template <typename T, class Solver>
-void SubtractOnThreads(const Solver& solver, Range rows, Range known, Range next,
-                       const Executor& executor) {
-  const int64_t blocks = (rows.size() + next.size()) / kBlock<T>;
-  const int64_t entries = rows.size() * known.size();
-  const int64_t most = std::max<int64_t>(executor.available(), DivideUp(entries, kMaxTaskWork));
-  const int64_t tasks =
-      std::clamp<int64_t>(entries * solver.count() / kMinShareWork, 1, std::min(blocks, most));
-  const auto end_of = [&](int64_t task) {
-    return rows.begin +
-           std::max(next.size(), blocks * (task + 1) / tasks * kBlock<T> - next.size());
-  };
-  executor.ParallelFor(tasks, [&](int64_t task) HWY_ATTR {
-    const Range share{task == 0 ? rows.begin : end_of(task - 1), end_of(task)};
-    if (share.size() > 0) solver.Subtract(share, known);
-    if (task == 0 && next.size() > 0) solver.SolvePanel(next);
-  });
-}
 
 // Rows pull in all that is known before their panel is solved; columns push it out afterwards.
 // Either way each line is read in long runs.
@@ -64,10 +40,10 @@ HWY_INLINE void SolveInPanels(const Matrix& matrix, const Solver& solver, int64_
        solved = panel_from(solved.end)) {
     const Range next = panel_from(solved.end);
     if constexpr (Matrix::kLinesAreRows) {
-      SubtractOnThreads<T>(solver, next, {0, next.begin}, {}, executor);
+      SubtractOnThreads<kBlock<T>>(solver, next, {0, next.begin}, {}, executor);
       solver.SolvePanel(next);
     } else {
-      SubtractOnThreads<T>(solver, {next.begin, whole.end}, solved, next, executor);
+      SubtractOnThreads<kBlock<T>>(solver, {next.begin, whole.end}, solved, next, executor);
     }
   }
   if (Matrix::kLinesAreRows && rest.size() > 0) solver.SolveShortBlock(rest);

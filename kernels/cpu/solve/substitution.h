@@ -12,6 +12,10 @@
 
 namespace linalgd::cpu {
 
+// Right-hand sides in one pass over the matrix. By 64 the pass is bound by arithmetic, and more
+// would only push them out of the cache.
+inline constexpr int64_t kPassColumns = 64;
+
 // `count` neighbouring columns of a row-major b, and of the x that takes their solutions. The
 // two may be the same.
 template <typename T>
@@ -22,7 +26,7 @@ struct RhsColumns {
   int64_t count;
 };
 
-// Solves all the right-hand sides with each layout of `a` in turn, reading it once for all of them
+// Solves a pass's right-hand sides with each layout of `a` in turn, reading it once for all of them
 // or for each thread; n is at least 1. Reads nothing outside the triangle, nor a unit diagonal. A
 // zero pivot gives IEEE results. Fails only for lack of memory.
 absl::Status Substitute(std::span<const TriangleLayout> phases, const float* a,

@@ -181,6 +181,7 @@ std::vector<TestCase> Cases(DType dtype, bool thorough) {
   if (dtype == DType::kFloat32) add(5, 600, 9, 3);  // Enough points for an accelerator to rule out.
   add(50, 30, 3, 2);                                // More than a tile of them.
   if (thorough || dtype == DType::kFloat32) add(32, 600, 70, 1);  // Enough points for two threads.
+  add(1, 200, 67, 3);  // Rows that are long enough to be screened on their codes.
   if (thorough) add(30, 300, 270, 7);
   // A mask with fewer points than places, for one query and for enough to rule points out.
   const Tensor mask = FromBits(DType::kBool, {20}, [](int64_t i) { return i % 7 == 3 ? 2 : 0; });

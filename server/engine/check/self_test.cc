@@ -34,7 +34,7 @@ absl::StatusOr<Result> SelfTest::RunBatch(const std::vector<BatchJob>& jobs) {
   if (stream_ == nullptr) {
     LINALGD_ASSIGN_OR_RETURN(stream_, device_.NewStream());
   }
-  Batch batch(device_, cache_, store_);
+  Batch batch(device_, cache_, store_, &copy_maker_);
   DirtyStack();
   if (absl::Status status = batch.Run(jobs, {&target_, 1}, *stream_).status(); !status.ok()) {
     stream_.reset();
@@ -47,6 +47,20 @@ absl::StatusOr<Result> SelfTest::RunBatch(const std::vector<BatchJob>& jobs) {
   return batch.Collect(jobs.size() - 1);
 }
 
+// Two jobs share a resident input, whose copies a first run has asked for.
+absl::StatusOr<Result> SelfTest::RunOnCopies(const Op& op, const TestCase& test) {
+  const std::string id = "shared";
+  const Resident shared{id, test.inputs[*op.shared_input]};
+  LINALGD_RETURN_IF_ERROR(store_.Keep(kDefaultTenant, {&shared, 1}));
+  Job job = JobOf(op, test);
+  job.inputs[*op.shared_input].source = ResidentId{id};
+  const Plan plan = MakePlan(std::move(job), store_).value();
+  absl::StatusOr<Result> result = RunBatch({{&plan}, {&plan}});
+  if (result.ok() && store_.stats().copy_bytes > 0) result = RunBatch({{&plan}, {&plan}});
+  LINALGD_RETURN_IF_ERROR(store_.Delete(kDefaultTenant, id));
+  return result;
+}
+
 // Empty if the case passes.
 std::string SelfTest::FindFailure(const Plan& plan, const TestCase& test, bool batched) {
   const AuditSample sample{.work = thorough_ ? Sampler::kEverything : kQuickSampleWork};
@@ -57,10 +71,13 @@ std::string SelfTest::FindFailure(const Plan& plan, const TestCase& test, bool b
   }
   if (test.fault_index) return "no error where one is due";
   if (!batched) return "";
-  const absl::StatusOr<Result> second = RunBatch({{&plan}, {&plan}});
-  return second.ok() && std::ranges::equal(alone->tensors, second->tensors, SameAnswer)
-             ? ""
-             : "another answer in a batch than alone";
+  const auto agrees = [&](const absl::StatusOr<Result>& other) {
+    return other.ok() && std::ranges::equal(alone->tensors, other->tensors, SameAnswer);
+  };
+  if (!agrees(RunBatch({{&plan}, {&plan}}))) return "another answer in a batch than alone";
+  const Op& op = *plan.steps.front().op;
+  const bool has_copies = op.shared_input && device_.traits().uses_host_memory;
+  return !has_copies || agrees(RunOnCopies(op, test)) ? "" : "another answer from a copy";
 }
 
 KernelResult SelfTest::Run(const Op& op, DType dtype) {

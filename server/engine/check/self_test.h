@@ -39,12 +39,14 @@ class SelfTest {
  private:
   absl::StatusOr<Result> RunBatch(const std::vector<BatchJob>& jobs);
   std::string FindFailure(const Plan& plan, const TestCase& test, bool batched);
+  absl::StatusOr<Result> RunOnCopies(const Op& op, const TestCase& test);
 
   Device& device_;
   const bool thorough_;
   const size_t target_;
   DeviceCache cache_{0};
-  Store store_{0, nullptr};
+  Store store_{INT64_MAX / 2, [](const std::string&) {}};
+  CopyMaker copy_maker_{store_, /*eager=*/true};
   std::unique_ptr<Stream> stream_;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "server/engine/schedule/fusion.h"
 #include "server/engine/schedule/keep.h"
 
 namespace linalgd {
@@ -26,7 +27,24 @@ absl::StatusOr<Buffer> Batch::Allocate(int64_t size) {
   return buffer;
 }
 
+const Resident& Batch::ResidentOf(const CopyKey& key) const {
+  for (auto job = jobs_.begin();; ++job) {
+    const auto value = std::ranges::find(job->plan->values, key.id, &Value::copy_id);
+    if (value != job->plan->values.end()) return *value->resident;
+  }
+}
+
+bool Batch::KeepsCopiesOf(const View& input) const {
+  return input.resident_id != nullptr && copy_maker_ != nullptr &&
+         copy_maker_->IsWorthCopying(*input.spec);
+}
+
+void Batch::RequestCopy(const CopyKey& key, CopyRequest request) {
+  copy_maker_->Request(ResidentOf(key), key.layout, std::move(request));
+}
+
 std::optional<Buffer> Batch::FindCopy(const CopyKey& key) {
+  if (device_.traits().uses_host_memory) return store_.FindCopy(ResidentOf(key), key.layout);
   const auto found = new_copies_.find(key);
   return found != new_copies_.end() ? found->second : cache_.Find(key);
 }
@@ -100,7 +118,7 @@ absl::Status Batch::Place(Member& job, Stream& stream) {
   return absl::OkStatus();
 }
 
-void Batch::LaunchStep(size_t step, size_t target, Stream& stream, Turn* turn) {
+Launch& Batch::AddLaunch(size_t step, size_t target, Turn* turn) {
   const PlannedStep& first = jobs_.front().plan->steps[step];
   Launch& launch = launches_.emplace_back(
       Launch{first.op->info.name, &first.attributes, {}, target, this, turn});
@@ -126,7 +144,31 @@ void Batch::LaunchStep(size_t step, size_t target, Stream& stream, Turn* turn) {
                                               .outputs = views(own.outputs),
                                               .cancel_token = job.plan->cancel_token}));
   }
-  if (!launch.items.empty()) stream.Enqueue(launch);
+  return launch;
+}
+
+// Queues this step, and any that fuse with it. Returns the first that it has not queued.
+size_t Batch::LaunchFrom(size_t step, std::span<const size_t> targets, Stream& stream, Turn* turn) {
+  const Plan& plan = *jobs_.front().plan;
+  // An audit reads every step's result.
+  const bool may_fuse = jobs_.size() == 1 && !jobs_.front().sample &&
+                        std::ranges::adjacent_find(targets, std::not_equal_to()) == targets.end();
+  const size_t end = may_fuse ? FusedEnd(plan, step, device_) : step + 1;
+  const size_t target = targets.empty() ? 0 : targets[step];
+  if (end == step + 1) {
+    if (Launch& launch = AddLaunch(step, target, turn); !launch.items.empty())
+      stream.Enqueue(launch);
+    return end;
+  }
+  std::vector<Launch*> fused;
+  for (; step < end; ++step) {
+    Launch& launch = AddLaunch(step, target, turn);
+    if (launch.items.empty()) return end;
+    launch.items[0].outputs[0].transient = IsTransient(plan, plan.steps[step].outputs[0], end);
+    fused.push_back(&launch);
+  }
+  stream.EnqueueFused(fused);
+  return end;
 }
 
 void Batch::Download(const Member& job, size_t value, Stream& stream) const {
@@ -208,10 +250,10 @@ absl::StatusOr<StreamTimes> Batch::Run(std::span<const BatchJob> jobs,
     job.status = Place(job, stream);
   }
   const bool audited = std::ranges::any_of(jobs, [](const BatchJob& job) { return !!job.audit; });
-  for (size_t step = 0; step < jobs.front().plan->steps.size(); ++step) {
+  for (size_t step = 0, next = 0; step < jobs.front().plan->steps.size(); step = next) {
     if (step > 0 && turn != nullptr && turn->MustPause())
       LINALGD_RETURN_IF_ERROR(GiveWay(*turn, stream));
-    LaunchStep(step, targets.empty() ? 0 : targets[step], stream, turn);
+    next = LaunchFrom(step, targets, stream, turn);
     if (audited) LINALGD_RETURN_IF_ERROR(AuditStep(step, stream));
     if (failed_audit_) return times_;
   }

@@ -12,6 +12,7 @@
 
 #include "kernels/device.h"
 #include "server/engine/plan/plan.h"
+#include "server/engine/store/copy_maker.h"
 #include "server/engine/store/device_cache.h"
 
 namespace linalgd {
@@ -39,8 +40,9 @@ struct AuditResult {
 
 class Batch final : private Workspace {
  public:
-  Batch(Device& device, DeviceCache& cache, Store& store)
-      : device_(device), cache_(cache), store_(store) {}
+  // Without a `copy_maker`, the CPU's kernels read their inputs as they are.
+  Batch(Device& device, DeviceCache& cache, Store& store, CopyMaker* copy_maker = nullptr)
+      : device_(device), cache_(cache), store_(store), copy_maker_(copy_maker) {}
 
   // Runs the jobs and synchronises. Their plans have one batch key, and outlive this object's use
   // of them. `targets` has one for each step, or none if all are 0. A failed audit ends the run.
@@ -74,11 +76,15 @@ class Batch final : private Workspace {
   absl::StatusOr<Buffer> Allocate(int64_t size) override;
   std::optional<Buffer> FindCopy(const CopyKey& key) override;
   void KeepCopy(const CopyKey& key, const Buffer& buffer) override { new_copies_[key] = buffer; }
+  bool KeepsCopiesOf(const View& input) const override;
+  void RequestCopy(const CopyKey& key, CopyRequest request) override;
 
+  const Resident& ResidentOf(const CopyKey& key) const;
   absl::StatusOr<Buffer> PlaceInput(const Value& value, Stream& stream);
   absl::Status PlaceAppend(Member& job, size_t index);
   absl::Status Place(Member& job, Stream& stream);
-  void LaunchStep(size_t step, size_t target, Stream& stream, Turn* turn);
+  Launch& AddLaunch(size_t step, size_t target, Turn* turn);
+  size_t LaunchFrom(size_t step, std::span<const size_t> targets, Stream& stream, Turn* turn);
   absl::Status GiveWay(Turn& turn, Stream& stream);
   void Download(const Member& job, size_t value, Stream& stream) const;
   absl::Status Synchronize(Stream& stream);
@@ -89,6 +95,7 @@ class Batch final : private Workspace {
   Device& device_;
   DeviceCache& cache_;
   Store& store_;
+  CopyMaker* const copy_maker_;
   const int64_t cache_generation_ = cache_.generation();
   std::vector<Member> jobs_;
   StreamTimes times_;

@@ -210,7 +210,7 @@ void Workers::RunOrRerun(int device, std::unique_ptr<Stream>& stream,
 
   const std::vector<size_t> targets = unit.switches.TargetsFor(shared);
   if (std::ranges::count(targets, unit.switches.target_count()) == 0) {
-    Batch batch(*unit.device, unit.cache, store_);
+    Batch batch(*unit.device, unit.cache, store_, &copy_maker_);
     const absl::StatusOr<StreamTimes> times = batch.Run(jobs, targets, *stream, worker);
     const Clock::duration paused = worker != nullptr ? worker->paused_time() : Clock::duration();
     const Clock::duration busy = Clock::now() - start - paused;

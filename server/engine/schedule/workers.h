@@ -12,6 +12,7 @@
 
 #include "server/engine/check/audit.h"
 #include "server/engine/schedule/job_queue.h"
+#include "server/engine/store/copy_maker.h"
 #include "server/engine/store/device_cache.h"
 
 namespace linalgd {
@@ -71,6 +72,7 @@ class Workers {
   const size_t max_batch_;
 
   Store& store_;
+  CopyMaker copy_maker_{store_};
   Observer& observer_;
   const Finish finish_;
   std::deque<Unit> units_;

@@ -15,6 +15,7 @@ Store::Eviction::Eviction(Store& store, const Partition* taker, int64_t bytes)
     holders_.push_back({&partition, held, partition.by_age.begin()});
     if (!partition.share.reserve) shared_excess_ += held;
   }
+  for (Holder& holder : holders_) TakeCopies(holder);
   while (Holder* const holder = NextToGive()) TakeOldest(*holder);
   const auto own = std::ranges::find(holders_, taker, &Holder::partition);
   suffices_ = total_excess_ <= 0 && (taker == nullptr ? shared_excess_ <= 0 : !IsOver(*own));
@@ -38,6 +39,15 @@ Store::Eviction::Holder* Store::Eviction::NextToGive() {
   return fullest;
 }
 
+void Store::Eviction::TakeCopies(Holder& holder) {
+  if (!IsOver(holder)) return;
+  for (HostCopy* copy : holder.partition->copies.ByAge()) {
+    copies_.push_back(copy);
+    Credit(holder, copy->lease.amount());
+    if (!IsOver(holder)) return;
+  }
+}
+
 void Store::Eviction::TakeOldest(Holder& holder) {
   Entry* const entry = *holder.oldest++;
   // A first pin is made only under the lock, so a count of one cannot rise meanwhile.
@@ -47,16 +57,21 @@ void Store::Eviction::TakeOldest(Holder& holder) {
   int64_t bytes = resident->lease.amount();
   if (++leaving_[resident->block.get()] == resident->block.use_count())
     bytes += freed_.emplace_back(resident->block.get())->lease.amount();
+  Credit(holder, bytes);
+}
+
+void Store::Eviction::Credit(Holder& holder, int64_t bytes) {
   holder.bytes -= bytes;
   total_excess_ -= bytes;
   if (!holder.partition->share.reserve) shared_excess_ -= bytes;
 }
 
 void Store::Eviction::CarryOut(Dropped& dropped) {
+  for (HostCopy* copy : copies_) HostCopies::Drop(*copy, dropped.copies);
   for (Block* block : freed_) block->lease.ShrinkTo(0);
   for (const auto& [partition, entry] : victims_) {
     entry->resident->lease.ShrinkTo(0);
-    dropped.removed.push_back(partition->Remove(*entry));
+    partition->Remove(*entry, dropped);
   }
   store_.counts_.evictions += std::ssize(victims_);
 }

@@ -1,5 +1,5 @@
-// Chooses the tensors that must leave the store, before any does. Private to the store, whose lock
-// is held for as long as it lives.
+// Chooses the copies and tensors that must leave the store, before any does. Private to the store,
+// whose lock is held for as long as it lives.
 #pragma once
 
 #include "server/engine/store/store.h"
@@ -29,13 +29,16 @@ class Store::Eviction {
 
   bool IsOver(const Holder& holder) const;
   Holder* NextToGive();
+  void TakeCopies(Holder& holder);
   void TakeOldest(Holder& holder);
+  void Credit(Holder& holder, int64_t bytes);
 
   Store& store_;
   std::vector<Holder> holders_;
   int64_t shared_excess_;  // Of the tenants that have no reserve.
   int64_t total_excess_;
   bool suffices_ = false;
+  std::vector<HostCopy*> copies_;
   std::vector<Victim> victims_;
   std::map<Block*, int64_t> leaving_;  // How many of each block's tensors are victims.
   std::vector<Block*> freed_;

@@ -171,6 +171,7 @@ void Store::JoinParent(Partition& partition, Entry& child, Dropped& dropped) {
     std::vector<Entry*> versions = {&parent};
     while (versions.back()->next != &parent) versions.push_back(versions.back()->next);
     if (std::ranges::any_of(versions, [](Entry* entry) { return !entry->names.empty(); })) return;
+    partition.copies.Forget(*parent.resident->block, dropped.copies);
     for (Entry* version : versions) {
       Charged& old = *version->resident;
       const Tensor tensor{old.tensor.spec, block->storage.First(old.tensor.bytes.size())};
@@ -184,13 +185,13 @@ void Store::JoinParent(Partition& partition, Entry& child, Dropped& dropped) {
   child.next->previous = &child;
 }
 
-std::shared_ptr<Store::Charged> Store::Partition::Remove(Entry& entry) {
-  std::shared_ptr<Charged> resident = std::move(entry.resident);
+void Store::Partition::Remove(Entry& entry, Dropped& dropped) {
+  const Pin& resident = dropped.removed.emplace_back(std::move(entry.resident));
+  if (entry.next == &entry) copies.Forget(*resident->block, dropped.copies);
   by_age.erase(entry.place);
   entry.previous->next = entry.next;
   entry.next->previous = entry.previous;
   entries.erase(resident->id);
-  return resident;
 }
 
 void Store::Announce(const Dropped& dropped) const {
@@ -243,7 +244,8 @@ absl::Status Store::Delete(std::string_view tenant, const std::string& id) {
                 ", so it is read-only");
   }
   Partition& partition = PartitionOf(tenant);
-  const Dropped dropped{{partition.Remove(partition.entries.at(id))}};
+  Dropped dropped;
+  partition.Remove(partition.entries.at(id), dropped);
   lock.unlock();
   Announce(dropped);
   return absl::OkStatus();
@@ -357,6 +359,7 @@ StoreStats Store::stats() const {
   const std::lock_guard lock(mutex_);
   StoreStats stats = counts_;
   stats.bytes = budget_->used();
+  for (const auto& [tenant, partition] : partitions_) stats.copy_bytes += partition.copies.bytes();
   stats.capacity = budget_->capacity();
   return stats;
 }

@@ -4,6 +4,8 @@
 // Each tenant has its own tensors, even where they equal another's. One with a reserve has exactly
 // that much room. The others share the rest, where whoever holds most for its weight is evicted
 // first. Preloaded tensors lie among the default tenant's, and everyone sees them.
+//
+// The CPU's copies of tensors take only room that is free, and give it up before any tensor does.
 #pragma once
 
 #include <cstdint>
@@ -18,6 +20,7 @@
 #include <vector>
 
 #include "core/job.h"
+#include "server/engine/store/host_copies.h"
 #include "server/engine/store/resident.h"
 #include "server/engine/store/tenant_name.h"
 
@@ -31,6 +34,7 @@ using StoreShares = std::map<std::string, StoreShare, std::less<>>;  // By tenan
 
 struct StoreStats {
   int64_t bytes = 0;
+  int64_t copy_bytes = 0;  // Of those.
   int64_t capacity = 0;
   int64_t hits = 0;
   int64_t misses = 0;
@@ -83,6 +87,13 @@ class Store {
   bool IsDurable(std::string_view tenant, const std::string& id) const;
   std::vector<std::string> DurableIds(std::string_view tenant) const;
 
+  std::optional<Bytes> FindCopy(const Resident& resident, const std::string& layout);
+  // Counts a request. From the `due`-th on, if there is room, it returns what AddCopy takes.
+  std::weak_ptr<HostCopy> RequestCopy(const Resident& resident, const std::string& layout,
+                                      int64_t size, int due);
+  // Replaces any older one. It does nothing if the tensor or the room has gone.
+  void AddCopy(std::string_view tenant, const std::weak_ptr<HostCopy>& wanted, Bytes bytes);
+
   // The most that the tenant could keep beside `pins`.
   int64_t RoomBeside(std::string_view tenant, std::span<const Pin> pins) const;
 
@@ -105,6 +116,12 @@ class Store {
     Entry* previous = this;
     bool durable = false;
   };
+  // What is let go of after the unlock, since freeing gigabytes is slow.
+  struct Dropped {
+    std::vector<Pin> removed;
+    std::vector<Pin> moved;
+    std::vector<Bytes> copies;
+  };
   // One tenant's tensors. No block is in two partitions.
   struct Partition {
     std::string tenant;
@@ -113,15 +130,11 @@ class Store {
     std::map<std::string, Entry> entries;
     std::list<Entry*> by_age;  // Least recently used first.
     int64_t preloaded_bytes = 0;
+    HostCopies copies;
 
     int64_t bytes() const { return budget->used() - preloaded_bytes; }
     Pin Use(const std::string& id);
-    std::shared_ptr<Charged> Remove(Entry& entry);
-  };
-  // What is let go of after the unlock, since freeing gigabytes is slow.
-  struct Dropped {
-    std::vector<Pin> removed;
-    std::vector<Pin> moved;
+    void Remove(Entry& entry, Dropped& dropped);
   };
   class Eviction;
 
@@ -130,6 +143,7 @@ class Store {
   const Entry* FindEntry(std::string_view tenant, const std::string& id) const;
   const Entry* FindPreloaded(const std::string& id) const;
   int64_t SharedRoom() const;
+  bool MakeRoomForCopy(Partition& partition, int64_t bytes, Dropped& dropped) const;
   Pin Use(const Viewer& viewer, const std::string& id);
   Pin Count(Pin pin);
   bool MakeRoom(const Partition* taker, int64_t bytes, Dropped& dropped);

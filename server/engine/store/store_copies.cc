@@ -1,0 +1,70 @@
+// The store's methods for the CPU's copies of its tensors.
+
+#include <algorithm>
+
+#include "server/engine/store/store.h"
+
+namespace linalgd {
+namespace {
+
+// Only a copy that has lain unused for this long makes way for another. Otherwise tensors that are
+// used in turn would keep making each other's again.
+constexpr std::chrono::minutes kIdleTime{1};
+
+}  // namespace
+
+bool Store::MakeRoomForCopy(Partition& partition, int64_t bytes, Dropped& dropped) const {
+  const auto fits = [&] {
+    int64_t room = partition.share.reserve.value_or(SharedRoom());
+    for (const auto& [tenant, other] : partitions_) {
+      if (&other == &partition || (!partition.share.reserve && !other.share.reserve))
+        room -= other.bytes();
+    }
+    return bytes <= std::min(room, budget_->capacity() - budget_->used());
+  };
+  if (fits()) return true;
+  for (HostCopy* copy : partition.copies.ByAge()) {
+    if (Clock::now() - copy->last_used < kIdleTime) break;
+    HostCopies::Drop(*copy, dropped.copies);
+    if (fits()) return true;
+  }
+  return false;
+}
+
+std::optional<Bytes> Store::FindCopy(const Resident& resident, const std::string& layout) {
+  const std::lock_guard lock(mutex_);
+  HostCopy* const copy = PartitionOf(resident.tenant).copies.Find(*resident.block, layout);
+  if (copy == nullptr || copy->bytes.size() == 0) return std::nullopt;
+  copy->last_used = Clock::now();
+  return copy->bytes;
+}
+
+std::weak_ptr<HostCopy> Store::RequestCopy(const Resident& resident, const std::string& layout,
+                                           int64_t size, int due) {
+  Dropped dropped;
+  const std::lock_guard lock(mutex_);
+  const Entry* const entry = FindEntry(resident.tenant, resident.id);
+  if (entry == nullptr || entry->resident->block != resident.block) return {};
+  Partition& partition = PartitionOf(resident.tenant);
+  const std::shared_ptr<HostCopy>& copy = partition.copies.FindOrAdd(*resident.block, layout);
+  if (++copy->requests < due) return {};
+  if (MakeRoomForCopy(partition, size - copy->lease.amount(), dropped)) return copy;
+  copy->requests = 0;
+  return {};
+}
+
+void Store::AddCopy(std::string_view tenant, const std::weak_ptr<HostCopy>& wanted, Bytes bytes) {
+  Dropped dropped;
+  const std::lock_guard lock(mutex_);
+  const std::shared_ptr<HostCopy> copy = wanted.lock();
+  if (copy == nullptr) return;
+  Partition& partition = PartitionOf(tenant);
+  HostCopies::Drop(*copy, dropped.copies);
+  copy->requests = 0;
+  if (!MakeRoomForCopy(partition, bytes.size(), dropped)) return;
+  copy->lease = partition.budget->TryLease(bytes.size()).value();
+  copy->bytes = std::move(bytes);
+  copy->last_used = Clock::now();
+}
+
+}  // namespace linalgd
