@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from bench import native
+from bench import limits, native
 from bench.results import Suite
 from bench.timing import compare, mean_of, repeated
 
@@ -51,5 +51,6 @@ def run(rounds):
             ours, numpy = sides(x)
             peer = numpy if against_numpy else native.plain_read(x)
             work = f"{dtype}, {len(x):,} x {columns:,}"
-            suite.comparisons.append(compare(work, ours, peer, rounds, target))
+            row = compare(work, ours, peer, rounds, target)
+            suite.comparisons.append(row.within(limits.limit(1, elements.nbytes)))
     return suite

@@ -46,8 +46,11 @@ def fastest_faiss(corpus, mask, settings):
     settings["Faiss"] = faiss.__version__
     index = faiss.IndexFlatL2(corpus.shape[1])
     index.add(corpus)
-    selector = faiss.IDSelectorBitmap(np.packbits(mask, bitorder="little"))
-    parameters = faiss.SearchParameters(sel=selector)
+    if mask is None:
+        mask, parameters = np.ones(len(corpus), bool), None
+    else:
+        selector = faiss.IDSelectorBitmap(np.packbits(mask, bitorder="little"))
+        parameters = faiss.SearchParameters(sel=selector)
 
     def search(threads, query):
         faiss.omp_set_num_threads(threads)

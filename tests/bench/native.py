@@ -15,9 +15,12 @@ SOLVE_ARGUMENTS = [*[c_int] * 6, c_int64, c_int64, *[c_void_p] * 3, c_int]
 SIGNATURES = {
     "time_solve": SOLVE_ARGUMENTS,
     "time_solve_launch": SOLVE_ARGUMENTS,
+    "time_solve_tiled": SOLVE_ARGUMENTS,
     "time_tpsv": [c_void_p, *[c_int] * 4, c_int64, *[c_void_p] * 3, c_int],
     "time_argmin": [c_char_p, c_int64, c_int64, c_void_p, c_void_p, c_int],
     "time_read": [c_void_p, c_int64, c_int],
+    "time_read_in_streams": [c_void_p, c_int64, c_int],
+    "time_multiply_adds": [c_int64, c_int],
 }
 
 
@@ -66,15 +69,23 @@ def simd_target():
     return _library().simd_target().decode()
 
 
-def time_solve(threads, variant, a, b, x, repeats, launch=False):
-    """Our kernel on a copy of `b` in `x`, or a whole launch through the device interface.
+def time_solve(threads, variant, a, b, x, repeats, name="time_solve"):
+    """Our kernel on a copy of `b` in `x`, or one of the other timers with these arguments.
 
     `a` is packed if it has one dimension; `b` and `x` are [n] or [n, k].
     """
-    name = "time_solve_launch" if launch else "time_solve"
     flags = (a.dtype == "float64", *variant, a.ndim == 1)
     sizes = (len(b), b.size // len(b))
     return _time(name, threads, *flags, *sizes, *_addresses(a, b, x), repeats)
+
+
+def tiled_copy(variant, packed, n):
+    """What the server makes of a resident float32 matrix, for time_solve_tiled."""
+    make = _library().make_tiled_copy
+    make.argtypes, make.restype = [*[c_int] * 3, c_int64, c_void_p, c_void_p], c_int64
+    copy = aligned(np.empty(make(*variant, n, None, None) // 4, "float32"))
+    make(*variant, n, *_addresses(packed, copy))
+    return copy
 
 
 def time_tpsv(blas, variant, a, b, x, repeats):
@@ -88,8 +99,13 @@ def time_argmin(x, indices, repeats):
     return _time("time_argmin", x.dtype.name.encode(), *x.shape, *_addresses(x, indices), repeats)
 
 
-def time_read(data, repeats):
-    return _time("time_read", *_addresses(data), data.nbytes, repeats)
+def time_read(data, repeats, in_streams=False):
+    name = "time_read_in_streams" if in_streams else "time_read"
+    return _time(name, *_addresses(data), data.nbytes, repeats)
+
+
+def time_multiply_adds(count, repeats):
+    return _time("time_multiply_adds", count, repeats)
 
 
 def plain_read(data):

@@ -5,12 +5,29 @@ from statistics import geometric_mean, median
 
 
 @dataclass
+class Limit:
+    """The least time in which the machine could do some work, and what sets it."""
+
+    cause: str
+    seconds: float
+
+
+@dataclass
 class Comparison:
     work: str
     peer: str
     our_seconds: list[float]  # One for each round.
     peer_seconds: list[float]
     target: float | None = None  # The least median ratio that we aim for, if any.
+    limit: Limit | None = None
+
+    def within(self, limit):
+        return replace(self, limit=limit)
+
+    def share_of_limit(self):
+        if self.limit is None:
+            return ""
+        return f"{self.limit.seconds / median(self.our_seconds):.0%} of {self.limit.cause}"
 
     def ratios(self):
         """Our speed over the peer's, within each round."""
@@ -28,7 +45,11 @@ def mean_case(work, cases, target=None):
         return [geometric_mean(in_round) for in_round in zip(*timings, strict=True)]
 
     ours, theirs = means(c.our_seconds for c in cases), means(c.peer_seconds for c in cases)
-    return Comparison(work, cases[0].peer, ours, theirs, target)
+    limits, limit = [case.limit for case in cases], None
+    if all(limits):
+        causes = " or ".join(sorted({each.cause for each in limits}))
+        limit = Limit(causes, geometric_mean(each.seconds for each in limits))
+    return Comparison(work, cases[0].peer, ours, theirs, target, limit)
 
 
 def worst_case(cases, target=None):
@@ -117,7 +138,12 @@ def as_text(suite):
     parts = [suite.method, settings, *(_table(table.header, table.rows) for table in suite.tables)]
     if suite.comparisons:
         header = ["Work", "Peer", "Our time", "Its time", "Median ratio (range)", "Target"]
-        parts.append(_table(header, map(_comparison_row, suite.comparisons)))
+        rows = [_comparison_row(comparison) for comparison in suite.comparisons]
+        if any(comparison.limit for comparison in suite.comparisons):
+            header.append("Our share of the limit")
+            for row, comparison in zip(rows, suite.comparisons, strict=True):
+                row.append(comparison.share_of_limit())
+        parts.append(_table(header, rows))
     if suite.growth:
         header = ["Work", "Usual", "Larger", "Work's growth", "Growth over it (range)", "Target"]
         parts.append(_table(header, map(_growth_row, suite.growth)))

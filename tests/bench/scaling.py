@@ -6,17 +6,18 @@ from functools import partial
 import numpy as np
 
 import linalgd
+from bench import hard_points, one_caller
 from bench.native import Variant
 from bench.results import Growth, Suite
 from bench.systems import Systems
-from bench.timing import Side, take_turns, timed
+from bench.timing import Side, take_turns, timed, warm_up
 from support.checks import memory_bytes
 from support.cli_bench import CliBench
 from support.server import Server
 
 FACTOR = 10
 # Work that is exactly linear sits at 1, and would miss that half of the time.
-TARGET = 1.1
+TARGET = 1.05
 COLUMNS = 32
 TENSOR_SHAPE = (32, 32)
 SAMPLE = 50  # Tensors that one turn puts, or runs jobs on.
@@ -30,14 +31,26 @@ Clients solve with n = 128; their time is that of one answer for all.
 A put, or a job, is the same work however many tensors are resident."""
 
 
-def solves(server, client, n):
-    systems, variant = Systems(n, 1, "float32"), Variant(lower=True)
+def solves(server, client, n, sides=1):
+    systems, variant = Systems(n, sides, "float32"), Variant(lower=True)
     a, b = client.put(systems.packed(lower=True)), systems.b[variant]
 
     def turn():
         return timed(lambda: client.solve_triangular(a, b, lower=True))
 
+    warm_up(turn)
     return Side("linalgd", turn, systems.is_right)
+
+
+def searches(server, client, points, queries, shape=lambda x, _is_points: x):
+    return hard_points.searching(client, "linalgd", shape, queries, points)
+
+
+def chains(server, client, size):
+    inputs = np.random.default_rng(0).standard_normal((3, size), "float32")
+    expected = one_caller.chain_in_place(*inputs, np.empty(size, "float64"))
+    call = partial(one_caller.chain_on_server, client, *map(client.put, inputs))
+    return Side("linalgd", partial(timed, call), partial(np.isclose, expected))
 
 
 def argmins(server, client, rows):
@@ -96,6 +109,16 @@ def jobs(server, client, count):
 # A title, what makes the Side, the usual size, and how the work and the data should grow.
 WORKLOADS = [
     ("solve, n = {}", solves, 1000, FACTOR**2, FACTOR**2),
+    ("32 right-hand sides, n = {}", partial(solves, sides=32), 1000, FACTOR**2, FACTOR**2),
+    ("one query, {} points", partial(searches, queries=1), 50_000, FACTOR, FACTOR),
+    (
+        "200 queries, {} points in distant clusters",
+        partial(searches, queries=200, shape=hard_points.clusters(4, in_order=True)),
+        50_000,
+        FACTOR,
+        FACTOR,
+    ),
+    ("a fused chain, {} elements", chains, 2_000_000, FACTOR, FACTOR),
     (f"argmin, {{}} rows of {COLUMNS}", argmins, 100_000, FACTOR, FACTOR),
     ("{} clients, one connection", partial(callers, share=True), 32, FACTOR, FACTOR),
     ("{} clients, a connection each", callers, 32, FACTOR, FACTOR),

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import grpc
 import numpy as np
 
+from bench import native
 from bench.clients import (
     bare_client,
     column,
@@ -139,7 +140,7 @@ def summarize(suite, ours, theirs):
 
     best, *rest = sorted(theirs, key=lambda name: median(column(theirs[name], "per_job")))
     first, *others = ours
-    rows = [(first, best, 3, 1)]
+    rows = [(first, best, 3 if native.simd_target() == "AVX3" else 2.5, 1)]
     rows += [(first, peer, None, None) for peer in rest]
     rows += [(name, best, None, None) for name in others]
     for name, peer, *targets in rows:

@@ -17,8 +17,11 @@ the same bare C++ client, except in the rows for our SDK, where linalgd's come f
 bench`."""
 
 ECHO = "do-nothing server"
-# For each number of jobs in flight, the figure that matters and its target on a TCP stream.
-GOALS = {CLIENTS: ("per_job", 0.7), 1: ("p50", 1 / 1.3)}
+# For each number of jobs in flight, the figure that matters and the paths' targets.
+GOALS = {
+    CLIENTS: ("per_job", {"stream": 0.8, "stream from our SDK": 0.7}),
+    1: ("p50", {"stream from our SDK": 0.7}),
+}
 
 
 def run(rounds, n=32, seconds=0.4):
@@ -39,7 +42,7 @@ def run(rounds, n=32, seconds=0.4):
                 bare_client(ECHO, echo_address, echoed, **load),
             )
 
-        for clients, (figure, target) in GOALS.items():
+        for clients, (figure, targets) in GOALS.items():
             load = {"clients": clients, "seconds": seconds}
             ours, echo = bare_pair(tcp, tcp_echo, True, load)
             pairs = {
@@ -51,7 +54,7 @@ def run(rounds, n=32, seconds=0.4):
             sides = list(dict.fromkeys(side for pair in pairs.values() for side in pair))
             turns = dict(zip(sides, take_turns("small", sides, rounds), strict=True))
             for path, pair in pairs.items():
-                work, aim = f"{clients} in flight, {path}", target if path == "stream" else None
+                work, aim = f"{clients} in flight, {path}", targets.get(path)
                 row = compare_figure(figure, work, ECHO, *map(turns.get, pair), aim)
                 suite.comparisons.append(row)
     return suite

@@ -25,7 +25,7 @@ def plain_read(case):
 
 
 def launch(case):
-    return case.side(LAUNCH, partial(native.time_solve, launch=True), case.threads)
+    return case.side(LAUNCH, partial(native.time_solve, name="time_solve_launch"), case.threads)
 
 
 def add_launch_cost(suite):

@@ -7,7 +7,7 @@ from statistics import geometric_mean, median
 
 import numpy as np
 
-from bench import blas, native
+from bench import blas, limits, native
 from bench.results import Suite, Table, duration, mean_case, worst_case
 from bench.systems import VARIANTS, Systems
 from bench.timing import checked_turn, compare_all, in_own_process, repeated
@@ -29,6 +29,10 @@ class Case:
         return repeated(name, mean_seconds, self.x, self.systems.is_right, self.threads)
 
 
+def as_given(case):
+    return case.side("linalgd", native.time_solve, case.threads)
+
+
 def tpsv(library, case):
     return case.side(library.name, native.time_tpsv, library)
 
@@ -40,6 +44,7 @@ class Contest:
     sizes: Sequence[int]
     trial_sizes: Sequence[int]  # Those on which each library's kernels are chosen.
     libraries: Sequence[type[blas.Blas]] = (blas.Mkl, blas.OpenBlas)
+    ours: Callable = as_given  # Makes our Side for a case.
     peer: Callable = tpsv  # Makes a library's Side for a case.
     variants: Sequence[native.Variant] = tuple(VARIANTS)
     right_hand_sides: int = 1
@@ -56,10 +61,12 @@ class Contest:
         by_size = {n: [] for n in self.sizes}
         for n in self.sizes:
             for case in self._cases(n):
-                ours = case.side("linalgd", native.time_solve, self.threads)
                 peers = [self.peer(library, case) for library in libraries]
                 peers += [make_side(case) for make_side in self.other_peers]
-                by_size[n] += compare_all(case.work, ours, dict.fromkeys(peers), rounds)
+                rows = compare_all(case.work, self.ours(case), dict.fromkeys(peers), rounds)
+                work = case.packed.size * self.right_hand_sides
+                limit = limits.limit(self.threads, case.packed.nbytes, work, self.dtype)
+                by_size[n] += [row.within(limit) for row in rows]
         return {f"{library.name} for {self}": str(library) for library in libraries}, by_size
 
     def _cases(self, n):
@@ -107,5 +114,6 @@ def _size_row(work, by_peer):
         mean, worst = mean_case(work, cases), worst_case(cases)
         variant = worst.work.rpartition(", ")[2]
         row["Our time"] = duration(median(mean.our_seconds))
+        row["Our share of the limit"] = mean.share_of_limit()
         row[peer] = f"{mean.ratios()['median']:.2f} ({worst.ratios()['median']:.2f}, {variant})"
     return row

@@ -2,8 +2,10 @@
 
 import os
 from ctypes import c_float, c_void_p
+from dataclasses import replace
 from functools import lru_cache, partial
 
+from bench import native
 from bench.solve_contest import Contest, run_contests
 from bench.systems import VARIANTS, Systems, padded
 from bench.timing import checked_turn, repeated, timed
@@ -12,15 +14,21 @@ SIZES = [512, 1024, 2048, 4096, 8192]
 RIGHT_HAND_SIDES = 32
 
 METHOD = f"""\
-{RIGHT_HAND_SIDES} right-hand sides, for each triangle and transpose. Our matrix is packed. trsm
-has a full one, and b by rows or by columns, whichever is faster for the case; both are padded, so
-that no stride is a power of two. It is called from Python, and its copying of b is not timed. A
-turn starts once the other sides' idle threads have stopped spinning."""
+{RIGHT_HAND_SIDES} right-hand sides, for each triangle and transpose. We read the tiled copy that
+the server makes of a resident matrix. trsm has the full matrix, and b by rows or by columns,
+whichever is faster for the case; both are padded, so that no stride is a power of two. It is called
+from Python, and its copying of b is not timed. A turn starts once the other sides' idle threads
+have stopped spinning."""
 
 # The first of each pair in CBLAS: RowMajor, NoTrans, Upper, NonUnit and Left.
 ROW_MAJOR, NO_TRANS, UPPER, NON_UNIT, LEFT = 101, 111, 121, 131, 141
 
 full_matrix = lru_cache(maxsize=1)(Systems.full)
+
+
+def resident(case):
+    tiled = replace(case, packed=native.tiled_copy(case.variant, case.packed, len(case.b)))
+    return tiled.side("linalgd", partial(native.time_solve, name="time_solve_tiled"), case.threads)
 
 
 def trsm_side(library, case, by_rows):
@@ -57,10 +65,11 @@ def run(rounds):
             threads,
             SIZES,
             trial_sizes=[1024],
+            ours=resident,
             peer=trsm,
             variants=[variant for variant in VARIANTS if not variant.unit],
             right_hand_sides=RIGHT_HAND_SIDES,
         )
         for threads in (1, 2)
     ]
-    return run_contests(METHOD, contests, rounds, {"MKL": (1, 1), "OpenBLAS": (1.5, 1.5)})
+    return run_contests(METHOD, contests, rounds, {"MKL": (1.3, 1), "OpenBLAS": (1.5, 1.5)})

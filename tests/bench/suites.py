@@ -4,8 +4,9 @@ import importlib
 
 # Each is a module here, with _ for -, whose `run(rounds)` returns a Suite.
 SUITES = [
-    *("solve", "solve-threads", "solve-many", "argmin", "tensor", "nearest", "stacks"),
-    *("remote", "services", "small", "bulk", "python", "load", "scaling", "growth", "tenants"),
+    *("limits", "solve", "solve-threads", "solve-many", "dense", "argmin", "tensor", "nearest"),
+    *("hard-points", "stacks", "one-caller", "remote", "services", "small", "bulk", "python"),
+    *("load", "scaling", "growth", "tenants"),
 ]
 
 

@@ -82,7 +82,7 @@ def contests(client, size):
     a, b = rng.standard_normal((2, size), "float32")
     for title, op, inputs, outputs, attributes in memory_bound_cases(a, b):
         peer = memcpy(rng, sum(x.nbytes for x in inputs + outputs))
-        yield f"float32 {title}", on_server(client, op, inputs, outputs, **attributes), peer, 0.8
+        yield f"float32 {title}", on_server(client, op, inputs, outputs, **attributes), peer, 0.85
 
     halves = [a.astype("float16"), b.astype("float16")]
     total = np.add(*halves, dtype="float64").astype("float16")

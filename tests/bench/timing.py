@@ -16,6 +16,7 @@ from support.server import wait_until
 TURN_SECONDS = 0.002
 # A thread that has just woken may share its waker's core for some milliseconds.
 THREADED_TURN_SECONDS = 0.015
+COPY_SECONDS = 0.5
 
 
 class WrongAnswer(Exception):
@@ -32,6 +33,13 @@ def timed(call):
     start = time.perf_counter()
     answer = call()
     return time.perf_counter() - start, answer
+
+
+def warm_up(call):
+    """Uses a resident input until the server has had cause and time to make its copy."""
+    for _ in range(20):
+        call()
+    time.sleep(COPY_SECONDS)
 
 
 def repeated(name, mean_seconds, out, is_right, threads=1):

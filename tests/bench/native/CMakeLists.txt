@@ -1,5 +1,5 @@
 # What scripts/bench drives. Only the target `benchmarks` builds it.
-add_library(bench_kernels MODULE EXCLUDE_FROM_ALL kernel_timers.cc plain_read.cc)
+add_library(bench_kernels MODULE EXCLUDE_FROM_ALL kernel_timers.cc limits.cc)
 target_link_libraries(bench_kernels PRIVATE linalgd_cpu linalgd_highway)
 set_target_properties(bench_kernels PROPERTIES UNITY_BUILD OFF)  # Highway includes a file again.
 

@@ -6,9 +6,9 @@
 
 #include "kernels/cpu/cpu_device.h"
 #include "kernels/cpu/runtime/targets.h"
-#include "kernels/cpu/solve/substitution.h"
+#include "kernels/cpu/solve/tiled.h"
 #include "kernels/ops/catalog.h"
-#include "tests/bench/native/plain_read.h"
+#include "tests/bench/native/limits.h"
 
 namespace linalgd::bench {
 namespace {
@@ -48,16 +48,20 @@ TensorSpec MatrixSpec(int is_double, int packed, int64_t n) {
 
 template <typename T>
 double TimeSubstitute(int threads, const TriangleLayout& layout, int64_t k, const void* a,
-                      const void* b, void* x, int repeats) {
+                      bool tiled, const void* b, void* x, int repeats) {
   static std::map<int, cpu::ThreadPool> pools;
   cpu::ThreadPool& pool = pools.try_emplace(threads, threads).first->second;
   const cpu::RhsColumns<T> rhs{static_cast<const T*>(b), static_cast<T*>(x), k, k};
   cpu::LaunchState state{pool, cpu::CurrentTarget()};
+  const auto from_copy = std::get<cpu::Tiled<T>>(cpu::CurrentTiledFunctions()).substitute;
+  const Buffer copy = Bytes::Borrow(a, 0);
+  const cpu::Executor executor(state);
   bool ok = true;
   double seconds = 0;
   pool.Occupy([&] {
     seconds = MeanSeconds(repeats, [&] {
-      ok &= cpu::Substitute({&layout, 1}, static_cast<const T*>(a), {&rhs, 1}, cpu::Executor(state))
+      ok &= (tiled ? from_copy({&layout, 1}, {&copy, 1}, {&rhs, 1}, executor)
+                   : cpu::Substitute({&layout, 1}, static_cast<const T*>(a), {&rhs, 1}, executor))
                 .ok();
     });
   });
@@ -79,8 +83,28 @@ double time_solve(int threads, int is_double, int lower, int trans, int unit, in
                   int64_t k, const void* a, const void* b, void* x, int repeats) {
   const TriangleLayout layout(SolveAttributes(lower, trans, unit), MatrixSpec(is_double, packed, n),
                               n);
-  return (is_double != 0 ? TimeSubstitute<double> : TimeSubstitute<float>)(threads, layout, k, a, b,
-                                                                           x, repeats);
+  return (is_double != 0 ? TimeSubstitute<double> : TimeSubstitute<float>)(threads, layout, k, a,
+                                                                           /*tiled=*/false, b, x,
+                                                                           repeats);
+}
+
+// The same where `a` is a tiled copy, as a resident matrix has.
+double time_solve_tiled(int threads, int is_double, int lower, int trans, int unit, int packed,
+                        int64_t n, int64_t k, const void* a, const void* b, void* x, int repeats) {
+  const TriangleLayout layout(SolveAttributes(lower, trans, unit), MatrixSpec(is_double, packed, n),
+                              n);
+  return (is_double != 0 ? TimeSubstitute<double> : TimeSubstitute<float>)(threads, layout, k, a,
+                                                                           /*tiled=*/true, b, x,
+                                                                           repeats);
+}
+
+// Of a packed float32 matrix. It returns the copy's bytes, and fills it unless it is null.
+int64_t make_tiled_copy(int lower, int trans, int unit, int64_t n, const std::byte* a,
+                        std::byte* copy) {
+  const CopyRequest request = cpu::CurrentTiledFunctions().first.request(
+      TriangleLayout(SolveAttributes(lower, trans, unit), MatrixSpec(0, 1, n), n));
+  if (copy != nullptr) request.fill(a, copy);
+  return request.size;
 }
 
 // With the device's bookkeeping and the check for a zero pivot.
@@ -115,6 +139,15 @@ double time_argmin(const char* dtype, int64_t rows, int64_t columns, const void*
 
 double time_read(const void* data, int64_t bytes, int repeats) {
   return MeanSeconds(repeats, [&] { PlainRead(static_cast<const uint32_t*>(data), bytes / 4); });
+}
+
+double time_read_in_streams(const void* data, int64_t bytes, int repeats) {
+  return MeanSeconds(repeats,
+                     [&] { ReadInStreams(static_cast<const uint32_t*>(data), bytes / 4); });
+}
+
+double time_multiply_adds(int64_t count, int repeats) {
+  return MeanSeconds(repeats, [&] { MultiplyAdds(count); });
 }
 }
 // NOLINTEND(readability-identifier-naming)
