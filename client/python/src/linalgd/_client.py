@@ -12,7 +12,7 @@ from linalgd._job import JobBuilder
 from linalgd._linalg import Linalg
 from linalgd._operands import Operand
 from linalgd._operations import Operations
-from linalgd._settings import DEFAULT_ADDRESS, DEFAULT_TIMEOUT, Settings
+from linalgd._settings import DEFAULT_ADDRESS, DEFAULT_TIMEOUT, Priority, Settings
 from linalgd._tensor import Array
 
 
@@ -25,6 +25,7 @@ def connect(
     cert: Pem | None = None,
     key: Pem | None = None,
     affinity: bool = False,
+    priority: Priority = "normal",
 ) -> "Client":
     """Returns a client. It connects at its first call.
 
@@ -36,12 +37,13 @@ def connect(
         cert: With `key`, the client's own certificate. It also turns TLS on.
         key: The certificate's private key. Files are read again when they change.
         affinity: Sends the jobs on one resident tensor to one replica, unless it is busy or down.
+        priority: "high", "normal" or "low". It orders the jobs of the token's tenant.
 
     >>> with linalgd.connect("127.0.0.1:50051", timeout=30) as client:
     ...     client.argmin([3, 1, 2])
     array(1)
     """
-    return Client(Settings(address, timeout, token, ca, cert, key, affinity))
+    return Client(Settings(address, timeout, token, ca, cert, key, affinity, priority))
 
 
 class Job(JobBuilder):
@@ -153,8 +155,10 @@ class Client(Operations[Array, tuple[Array, ...]]):
         """
         return complete(self._core.info(timeout))
 
-    def job(self) -> Job:
+    def job(self, *, priority: Priority | None = None) -> Job:
         """Starts a job of several steps, whose intermediates never leave the server.
+
+        `priority` replaces the client's.
 
         >>> L = client.put([[2.0, 0.0], [1.0, 4.0]])
         >>> job = client.job()
@@ -162,7 +166,7 @@ class Client(Operations[Array, tuple[Array, ...]]):
         >>> job.run(job.solve_triangular(L, y, lower=True, trans=True))
         array([1., 2.])
         """
-        return Job(self._core)
+        return Job(self._core, priority)
 
     def close(self) -> None:
         """Ends the connections and any calls in flight. Resident tensors stay."""

@@ -32,6 +32,7 @@ _LARGE_TENSOR = 1 << 20
 class Core:
     def __init__(self, settings: Settings, transport: Transport) -> None:
         self.settings = settings
+        self._priority = settings.priority
         self._transport = transport
         self._balancer = Balancer(settings, transport)
         self._runner = Runner(self._balancer, transport, settings.affinity)
@@ -40,7 +41,8 @@ class Core:
         for step in steps:
             for node in step.inputs:
                 _refuse_value(node, steps)
-        request, deadline = Request(steps, outputs_of(steps[-1])), self._deadline(timeout)
+        request = Request(steps, outputs_of(steps[-1]), priority=self._priority)
+        deadline = self._deadline(timeout)
         while True:
             try:
                 return to_outputs((await self._runner.run(request, deadline)).payloads)
@@ -60,7 +62,8 @@ class Core:
                 # If the server lacks it, the upload is an ordinary repair.
                 by_id = Handle(id=id)
                 by_id._origin, node = node, by_id
-        request = Request((), (), [(node, handle)], [handle] if durable else (), route_key=id)
+        on_disk = [handle] if durable else ()
+        request = Request((), (), [(node, handle)], on_disk, id, self._priority)
         await self.execute(request, timeout)
         return handle
 
@@ -69,18 +72,18 @@ class Core:
     ) -> Handle:
         durable, handle = to_option("durable", durable), Handle()
         step = append_step(*(_to_source(node, durable) for node in to_nodes((parent, rows))))
-        keeps = [(Output(step, 0), handle)]
-        await self.execute(Request([step], (), keeps, [handle] if durable else ()), timeout)
+        keeps, on_disk = [(Output(step, 0), handle)], [handle] if durable else ()
+        await self.execute(Request([step], (), keeps, on_disk, priority=self._priority), timeout)
         return handle
 
     async def named(self, name: str, timeout: float | None) -> Handle:
         handle = Handle(name=name)
-        await self.execute(Request((), (), [(handle, handle)]), timeout)
+        await self.execute(Request((), (), [(handle, handle)], priority=self._priority), timeout)
         return handle
 
     async def get(self, tensor: Handle | str, timeout: float | None) -> Any:
-        reply = await self.execute(Request((), [_to_handle(tensor)]), timeout)
-        return to_outputs(reply.payloads)
+        request = Request((), [_to_handle(tensor)], priority=self._priority)
+        return to_outputs((await self.execute(request, timeout)).payloads)
 
     async def delete(self, tensor: Handle | str, durable: bool, timeout: float | None) -> None:
         handle, deadline = _to_handle(tensor), self._deadline(timeout)

@@ -66,8 +66,11 @@ def step(
 
 
 @lru_cache(maxsize=256)
-def results(returns: tuple[str, ...], keeps: tuple[str, ...], durable: tuple[str, ...]) -> bytes:
-    return bytes(_wire.Job(returns=returns, keeps=keeps, durable=durable).SerializeToString())
+def ending(
+    returns: tuple[str, ...], keeps: tuple[str, ...], durable: tuple[str, ...], priority: int
+) -> bytes:
+    job = _wire.Job(returns=returns, keeps=keeps, durable=durable, priority=priority)
+    return bytes(job.SerializeToString())
 
 
 def job_frame(job: bytes) -> bytes:

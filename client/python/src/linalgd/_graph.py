@@ -194,6 +194,7 @@ class Request(NamedTuple):
     durable: Collection[Handle] = ()
     # The id of a tensor being put, which routes the job as a resident input would.
     route_key: str | None = None
+    priority: int = 0  # As on the wire.
 
     def handles(self) -> list[Handle]:
         """The resident inputs."""

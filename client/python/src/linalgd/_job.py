@@ -10,14 +10,15 @@ from linalgd._info import Report
 from linalgd._operands import Operand, to_node
 from linalgd._operations import Operations
 from linalgd._plan import to_outputs, versions_used
-from linalgd._settings import to_option
+from linalgd._settings import Priority, to_option, to_priority
 from linalgd._tensor import Payload
 from linalgd._value import Value
 
 
 class JobBuilder(Operations[Value, tuple[Value, ...]]):
-    def __init__(self, core: Core) -> None:
+    def __init__(self, core: Core, priority: Priority | None = None) -> None:
         self._core = core
+        self._priority = core.settings.priority if priority is None else to_priority(priority)
         self._steps: list[Step] = []
         self._keeps: dict[Handle, Node] = {}
         self._durable: set[Handle] = set()
@@ -89,7 +90,9 @@ class JobBuilder(Operations[Value, tuple[Value, ...]]):
     async def _run(self, values: Sequence[Operand], timeout: float | None) -> Any:
         returns = [self._adopt(to_node(value)) for value in values]
         keeps = [(node, handle) for handle, node in self._keeps.items()]
-        request = Request(tuple(self._steps), returns, keeps, self._durable)
+        request = Request(
+            tuple(self._steps), returns, keeps, self._durable, priority=self._priority
+        )
         reply = await self._core.execute(request, timeout)
         for name, shape in self._assumed_shapes:
             if (used := versions_used(reply.result).get(name)) and used.shape != shape:

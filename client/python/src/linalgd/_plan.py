@@ -72,8 +72,8 @@ class Plan:
             returns += tuple(map(self._name, self._origins.to_fetch))
             self._keeps = self._unique_names([*(n for n, _ in request.keeps), *self._kept_again])
             durable = self._unique_names([n for n, h in request.keeps if h in request.durable])
-        self._results = _encoding.results(returns, self._keeps, durable)
-        self.request_bytes += len(self._results)
+        self._ending = _encoding.ending(returns, self._keeps, durable, request.priority)
+        self.request_bytes += len(self._ending)
 
     def within_limits(self) -> bool:
         names = max(len(self._keeps), len(self.inline) + len(self._references))
@@ -134,7 +134,7 @@ class Plan:
         return total
 
     def encode(self, chunked: bool = False) -> bytes:
-        parts = [*self._references, *self._program, self._results]
+        parts = [*self._references, *self._program, self._ending]
         for name, payload in self.inline:
             shape, size = payload.array.shape, payload.array.nbytes
             parts.append(_encoding.tensor_input(name, payload.dtype, shape, size, chunked))

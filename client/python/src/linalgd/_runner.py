@@ -40,7 +40,8 @@ class Runner:
         except Error as error:
             if plan.named and request.steps and error.reason.startswith("BAD_"):
                 # A refusal does not say what the names stand for now, which may be its cause.
-                look_up = Request((), (), [(handle, handle) for handle in plan.named])
+                keeps = [(handle, handle) for handle in plan.named]
+                look_up = Request((), (), keeps, priority=request.priority)
                 with contextlib.suppress(Error):
                     await self.run(look_up, deadline, replica)
             raise
@@ -114,11 +115,12 @@ class Runner:
             # In a job of its own, it takes no more room than the append that made it.
             repair.release()
             repair.restored_apart.add(appended[-1])
-            await self.run(Request((), (), [(appended[-1], Handle())]), deadline, replica)
+            restore = Request((), (), [(appended[-1], Handle())], priority=request.priority)
+            await self.run(restore, deadline, replica)
         elif computed:
             # Each recipe fits a job of its own, whose result then stands in for it.
             repair.release()
-            reply = await self.run(Request((), computed[-1:]), deadline)
+            reply = await self.run(Request((), computed[-1:], priority=request.priority), deadline)
             computed[-1]._origin = reply.payloads[0]
         elif repair.keeping:
             repair.keeping = False

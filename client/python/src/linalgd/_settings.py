@@ -2,16 +2,17 @@
 
 import re
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import grpc
 import numpy as np
 
-from linalgd import _errors, _fork, _proxy
+from linalgd import _errors, _fork, _proxy, _wire
 from linalgd._credentials import CredentialFiles, Credentials, Pem
 from linalgd._handshake import Handshake
 
 Metadata: TypeAlias = tuple[tuple[str, str], ...]
+Priority: TypeAlias = Literal["high", "normal", "low"]
 
 DEFAULT_ADDRESS = "127.0.0.1:50051"
 DEFAULT_TIMEOUT = 60.0
@@ -40,6 +41,8 @@ _CHANNEL_OPTIONS = (
 
 
 class Settings:
+    priority = 0  # For pickles that lack it.
+
     def __init__(
         self,
         address: str,
@@ -49,6 +52,7 @@ class Settings:
         cert: Pem | None,
         key: Pem | None,
         affinity: bool,
+        priority: Priority = "normal",
     ) -> None:
         self.addresses = _split_addresses(address)
         self.timeout = to_seconds(timeout)
@@ -56,6 +60,7 @@ class Settings:
             raise _bad("token must be printable ASCII without spaces")
         self._metadata: Metadata = (("authorization", f"Bearer {token}"),) if token else ()
         self.affinity = to_option("affinity", affinity)
+        self.priority = to_priority(priority)
         self.files = CredentialFiles(ca, cert, key)
         self.handshake = Handshake(tls=any(self.files.latest), certificate=cert is not None)
 
@@ -84,6 +89,12 @@ def to_option(name: str, value: object) -> bool:
     if not isinstance(value, int | np.bool_):
         raise _bad(f"{name} is {value!r}; expected True or False")
     return bool(value)
+
+
+def to_priority(priority: object) -> int:
+    if not isinstance(priority, str) or priority not in _wire.PRIORITY_NUMBERS:
+        raise _bad(f"priority is {priority!r}; expected 'high', 'normal' or 'low'")
+    return _wire.PRIORITY_NUMBERS[priority]
 
 
 def to_seconds(timeout: object) -> float:

@@ -46,3 +46,7 @@ DTYPE_NUMBERS: dict[str, int] = {
     if value.number
 }
 DTYPE_NAMES = {number: name for name, number in DTYPE_NUMBERS.items()}
+
+# Normal is 0, which is not encoded, so a server from before priorities accepts it.
+PRIORITY_NUMBERS = {"high": 1, "normal": 0, "low": 2}
+PRIORITY_NAMES = {number: name for name, number in PRIORITY_NUMBERS.items()}

@@ -20,7 +20,7 @@ from linalgd._info import ServerInfo
 from linalgd._job import JobBuilder
 from linalgd._operands import Operand
 from linalgd._operations import Operations
-from linalgd._settings import DEFAULT_ADDRESS, DEFAULT_TIMEOUT, Settings
+from linalgd._settings import DEFAULT_ADDRESS, DEFAULT_TIMEOUT, Priority, Settings
 from linalgd._tensor import Array
 
 __all__ = ["Client", "Job", "connect"]
@@ -35,9 +35,10 @@ def connect(
     cert: Pem | None = None,
     key: Pem | None = None,
     affinity: bool = False,
+    priority: Priority = "normal",
 ) -> "Client":
     """As `linalgd.connect`. It does no I/O, so it is not awaited."""
-    return Client(Settings(address, timeout, token, ca, cert, key, affinity))
+    return Client(Settings(address, timeout, token, ca, cert, key, affinity, priority))
 
 
 class Job(JobBuilder):
@@ -92,9 +93,9 @@ class Client(Operations[Coroutine[Any, Any, Array], Coroutine[Any, Any, tuple[Ar
         """As `linalgd.Client.info`."""
         return await self._core.info(timeout)
 
-    def job(self) -> Job:
+    def job(self, *, priority: Priority | None = None) -> Job:
         """As `linalgd.Client.job`."""
-        return Job(self._core)
+        return Job(self._core, priority)
 
     async def close(self) -> None:
         """As `linalgd.Client.close`."""
