@@ -12,7 +12,7 @@ from linalgd import aio
 from linalgd._client import Client, Job, connect
 from linalgd._errors import Error
 from linalgd._graph import Handle
-from linalgd._info import Attribute, Device, Omission, Operation, Report, ServerInfo
+from linalgd._info import Attribute, Device, JobInfo, Omission, Operation, Report, ServerInfo
 from linalgd._linalg import Linalg, ResidentFactor
 from linalgd._local import LocalClient, local
 from linalgd._tensor import Tensor
@@ -26,6 +26,7 @@ __all__ = [
     "Error",
     "Handle",
     "Job",
+    "JobInfo",
     "Linalg",
     "LocalClient",
     "Omission",

@@ -7,7 +7,7 @@ from linalgd._blocking_transport import BlockingTransport, complete
 from linalgd._core import Core
 from linalgd._credentials import Pem
 from linalgd._graph import Handle, Step
-from linalgd._info import ServerInfo
+from linalgd._info import JobInfo, ServerInfo
 from linalgd._job import JobBuilder
 from linalgd._linalg import Linalg
 from linalgd._operands import Operand
@@ -116,16 +116,22 @@ class Client(Operations[Array, tuple[Array, ...]]):
         return complete(self._core.get(tensor, timeout))
 
     def delete(
-        self, tensor: Handle | str, *, durable: bool = False, timeout: float | None = None
+        self,
+        tensor: Handle | str,
+        *,
+        durable: bool = False,
+        tenant: str | None = None,
+        timeout: float | None = None,
     ) -> None:
         """Frees a tensor at every address that is up. Using its handle again restores it.
 
         A bare id that none of them holds is TENSOR_MISSING. A durable tensor stays on disk unless
-        `durable` is set.
+        `durable` is set. An admin with no name says whose tensor it is with `tenant`, or with a
+        handle from `tensors`.
 
         >>> client.delete(client.put([1, 2, 3]))
         """
-        complete(self._core.delete(tensor, durable, timeout))
+        complete(self._core.delete(tensor, durable, tenant, timeout))
 
     def named(self, name: str, *, timeout: float | None = None) -> Handle:
         """Looks up a tensor that the operator loaded with `--preload`, by its file's stem.
@@ -146,6 +152,24 @@ class Client(Operations[Array, tuple[Array, ...]]):
         True
         """
         return complete(self._core.tensors(durable, timeout))
+
+    def jobs(self, *, timeout: float | None = None) -> list[JobInfo]:
+        """Lists the unfinished jobs at every address that is up, those that have run longest first.
+
+        They are the tenant's own, or everyone's for an admin with no name.
+
+        >>> client.jobs()
+        []
+        """
+        return complete(self._core.jobs(timeout))
+
+    def cancel(self, job_id: str, *, timeout: float | None = None) -> bool:
+        """Ends a job from `jobs` with CANCELLED. Returns whether an address that is up had it.
+
+        >>> [client.cancel(job.id) for job in client.jobs() if job.device_seconds > 60]
+        []
+        """
+        return complete(self._core.cancel(job_id, timeout))
 
     def info(self, *, timeout: float | None = None) -> ServerInfo:
         """Describes one replica: its version, devices, limits and operations.

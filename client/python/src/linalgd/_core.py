@@ -11,15 +11,15 @@ from typing import Any, TypeVar
 from linalgd import _errors, _wire
 from linalgd._balancer import Balancer
 from linalgd._errors import Error
-from linalgd._graph import Handle, Node, Output, Request, Resident, Step, outputs_of
-from linalgd._info import ServerInfo
+from linalgd._graph import DEFAULT_TENANT, Handle, Node, Output, Request, Resident, Step, outputs_of
+from linalgd._info import JobInfo, ServerInfo
 from linalgd._operands import Operand, retype_literals, to_node, to_nodes
 from linalgd._origins import append_step
 from linalgd._plan import Reply, to_outputs
 from linalgd._replica import Replica, is_down
 from linalgd._retry import Retries
 from linalgd._runner import Runner
-from linalgd._settings import Settings, to_option, to_seconds
+from linalgd._settings import Settings, to_name, to_option, to_seconds
 from linalgd._tensor import Payload
 from linalgd._transport import Transport
 
@@ -85,10 +85,16 @@ class Core:
         request = Request((), [_to_handle(tensor)], priority=self._priority)
         return to_outputs((await self.execute(request, timeout)).payloads)
 
-    async def delete(self, tensor: Handle | str, durable: bool, timeout: float | None) -> None:
+    async def delete(
+        self, tensor: Handle | str, durable: bool, tenant: str | None, timeout: float | None
+    ) -> None:
         handle, deadline = _to_handle(tensor), self._deadline(timeout)
         id = tensor if isinstance(tensor, str) else tensor.id
         request = _wire.DeleteTensorRequest(id=id, durable=to_option("durable", durable))
+        if tenant is not None:
+            request.tenant = to_name("tenant", tenant)
+        elif isinstance(tensor, Handle) and tensor.tenant not in (None, DEFAULT_TENANT):
+            request.tenant = tensor.tenant  # Several tenants may have the id.
 
         async def delete_from(replica: Replica) -> Error | None:
             try:
@@ -113,14 +119,32 @@ class Core:
             while True:
                 answer = await replica.unary("ListTensors", request.SerializeToString, deadline)
                 page = _wire.ListTensorsResponse.FromString(answer)
-                found += map(Resident.decode, page.tensors)
+                found += map(Resident.decode_listed, page.tensors)
                 if not page.next_page_token:
                     return found
                 request.page_token = page.next_page_token
 
         lists = await self._on_every_replica(list_from, deadline)
-        by_id = {resident.id: resident for found in lists for resident in found}
-        return [Handle(resident=by_id[id]) for id in sorted(by_id)]
+        unique = {(each.id, each.tenant): each for found in lists for each in found}
+        return [Handle(resident=unique[key]) for key in sorted(unique)]
+
+    async def jobs(self, timeout: float | None) -> list[JobInfo]:
+        deadline = self._deadline(timeout)
+        answers = await self._on_every_replica(
+            lambda replica: replica.unary("ListJobs", bytes, deadline), deadline
+        )
+        lists = [_wire.ListJobsResponse.FromString(answer).jobs for answer in answers]
+        # Two addresses may lead to one server.
+        unique = {job.id: JobInfo._decode(job) for found in lists for job in found}
+        return sorted(unique.values(), key=lambda job: (-job.device_seconds, -job.age_seconds))
+
+    async def cancel(self, job_id: str, timeout: float | None) -> bool:
+        deadline = self._deadline(timeout)
+        encode = _wire.CancelJobRequest(id=to_name("job_id", job_id)).SerializeToString
+        answers = await self._on_every_replica(
+            lambda replica: replica.unary("CancelJob", encode, deadline), deadline
+        )
+        return any(_wire.CancelJobResponse.FromString(answer).found for answer in answers)
 
     async def info(self, timeout: float | None) -> ServerInfo:
         deadline = self._deadline(timeout)

@@ -25,6 +25,7 @@ class Error(Exception):
         matrix: The flat position of the bad matrix in its stack, or None.
         missing: The ids and names that were not found, for TENSOR_MISSING. For
             TENSOR_CORRUPT or NO_DATA_DIR, the id that could not be read, if any.
+        job_id: The failed job's id in the server's log, or None if no server gave one.
 
     >>> try:
     ...     client.solve_triangular([[1, 2], [0, 0]], [1, 1])
@@ -42,6 +43,7 @@ class Error(Exception):
         self.index: int | None = None
         self.matrix: int | None = None
         self.missing: tuple[str, ...] = ()
+        self.job_id: str | None = None
 
     def __str__(self) -> str:
         return f"{self.reason}: {self.message}"
@@ -90,6 +92,11 @@ def closed() -> Error:
     return Error("CANCELLED", "CANCELLED", "the client is closed")
 
 
+def is_cancelled_job(error: Error) -> bool:
+    """Whether someone cancelled the job by its id. The client cancels none that it waits for."""
+    return error.reason == "CANCELLED" and error.job_id is not None
+
+
 _CODE_NAMES = {code.value[0]: code.name for code in grpc.StatusCode}
 # gRPC reports a broken connection under any of these, depending on what it was doing.
 _TRANSPORT_CODES = ("UNAVAILABLE", "CANCELLED", "INTERNAL", "UNKNOWN")
@@ -112,6 +119,10 @@ def from_message(detail: _wire.Message) -> Error:
     error.index = detail.index if detail.HasField("index") else None
     error.matrix = detail.matrix if detail.HasField("matrix") else None
     error.missing = tuple(detail.missing)
+    if detail.job_id:
+        error.job_id = detail.job_id
+        # Python 3.10 has no add_note.
+        error.__notes__ = [f"The server knows this job as {detail.job_id}."]
     return error
 
 

@@ -14,6 +14,8 @@ from linalgd._tensor import LAYOUTS, Payload, dtype_name, has_numpy_type
 
 AttributeValue: TypeAlias = bool | int | float | str | tuple[int, ...]
 
+DEFAULT_TENANT = "default"
+
 
 class Resident(NamedTuple):
     """What a server says of a tensor that it holds."""
@@ -23,11 +25,16 @@ class Resident(NamedTuple):
     shape: tuple[int, ...]
     preloaded_names: tuple[str, ...]
     durable: bool = False
+    tenant: str | None = None  # Only a listing says.
 
     @staticmethod
     def decode(message: _wire.Message) -> "Resident":
         dtype, names = dtype_name(message.dtype), tuple(message.preloaded_names[:])
         return Resident(message.id, dtype, tuple(message.shape[:]), names, message.durable)
+
+    @staticmethod
+    def decode_listed(message: _wire.Message) -> "Resident":
+        return Resident.decode(message)._replace(tenant=message.tenant or DEFAULT_TENANT)
 
     @property
     def nbytes(self) -> int:
@@ -102,6 +109,11 @@ class Handle(Remote):
     def durable(self) -> bool:
         """Whether the tensor was in the server's data folder when this handle was made."""
         return self._described().durable
+
+    @property
+    def tenant(self) -> str | None:
+        """The tensor's owner if the handle is from `tensors`, and otherwise None."""
+        return self._described().tenant
 
     def __repr__(self) -> str:
         if self._resident is None:

@@ -30,6 +30,35 @@ class Report:
 
 
 @dataclass(frozen=True)
+class JobInfo:
+    """A job that a server has admitted and not yet answered."""
+
+    id: str
+    tenant: str
+    state: str  # "uploading", "loading", "queued", "running", "paused" or "finishing".
+    priority: str
+    peer: str  # Its client's address.
+    trace_id: str | None
+    steps: str  # The first few, with their inputs' types, for people.
+    age_seconds: float
+    device_seconds: float  # How long its batch has run, without pauses.
+
+    @staticmethod
+    def _decode(job: _wire.Message) -> "JobInfo":
+        return JobInfo(
+            job.id,
+            job.tenant,
+            job.state,
+            _wire.PRIORITY_NAMES.get(job.priority, str(job.priority)),
+            job.peer,
+            job.trace_id or None,
+            job.steps,
+            job.age_seconds,
+            job.device_seconds,
+        )
+
+
+@dataclass(frozen=True)
 class Device:
     name: str
     description: str

@@ -29,12 +29,12 @@ _PROBE_TIMEOUT = 5.0
 _PROBE_PAUSE = 0.25  # After a failure. A late call is followed by a probe at once.
 # Between new channels, and between looks at the TLS files. Probes meanwhile use the old channel.
 _RENEWAL_PAUSE = 1.0
-# The client never cancels a job that it still waits for, so CANCELLED means a shutdown.
+# Unless a job was cancelled by its id, CANCELLED means a shutdown.
 _DOWN = ("UNREACHABLE", "DRAINING", "CANCELLED")
 
 
 def is_down(error: Error) -> bool:
-    return error.reason in _DOWN
+    return error.reason in _DOWN and not _errors.is_cancelled_job(error)
 
 
 class Replica:

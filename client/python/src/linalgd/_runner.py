@@ -28,9 +28,12 @@ class Runner:
         replica = replica or await self._balancer.pick(deadline, (), route)
         plan = Plan(request, (), keep_restored=False)
         if early := replica.spread.early_repair(request, plan):
-            # Whatever goes wrong, the ordinary attempt that follows deals with it.
-            with contextlib.suppress(Error):
+            try:
                 return early.finish(await _send(replica, early, route, deadline))
+            except Error as error:
+                # Whatever else goes wrong, the ordinary attempt that follows deals with it.
+                if _errors.is_cancelled_job(error):
+                    raise
         try:
             return plan.finish(await _send(replica, plan, route, deadline))
         except Error as error:

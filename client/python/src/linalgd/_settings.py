@@ -97,6 +97,13 @@ def to_priority(priority: object) -> int:
     return _wire.PRIORITY_NUMBERS[priority]
 
 
+def to_name(name: str, value: object) -> str:
+    """An empty one would be left off the wire, and so mean something else."""
+    if not isinstance(value, str) or not value or not value.isprintable():
+        raise _bad(f"{name} is {value!r}; expected a printable text that is not empty")
+    return value
+
+
 def to_seconds(timeout: object) -> float:
     if not isinstance(timeout, Real) or not float(timeout) >= 0:
         raise _bad(f"timeout is {timeout!r}; expected a number of seconds, at least 0")

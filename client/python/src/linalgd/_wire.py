@@ -8,7 +8,7 @@ from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 Message: TypeAlias = Any
 
 SERVICE = "/linalgd.v1.Linalg/"
-UNARY_METHODS = ("Execute", "ListTensors", "DeleteTensor", "GetServerInfo")
+UNARY_METHODS = ("Execute", "ListTensors", "DeleteTensor", "GetServerInfo", "ListJobs", "CancelJob")
 # Every server reads messages of this size.
 SMALLEST_MESSAGE_LIMIT = 64 << 10
 # The most tensor bytes that the client puts in one message.
@@ -27,11 +27,14 @@ def _message(name: str) -> Any:
     return message_factory.GetMessageClass(_pool.FindMessageTypeByName(f"linalgd.v1.{name}"))
 
 
+CancelJobRequest = _message("CancelJobRequest")
+CancelJobResponse = _message("CancelJobResponse")
 Chunk = _message("Chunk")
 DeleteTensorRequest = _message("DeleteTensorRequest")
 Error = _message("Error")
 Input = _message("Input")
 Job = _message("Job")
+ListJobsResponse = _message("ListJobsResponse")
 ListTensorsRequest = _message("ListTensorsRequest")
 ListTensorsResponse = _message("ListTensorsResponse")
 Result = _message("Result")

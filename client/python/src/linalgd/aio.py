@@ -16,7 +16,7 @@ from linalgd._asyncio_transport import AsyncioTransport
 from linalgd._core import Core
 from linalgd._credentials import Pem
 from linalgd._graph import Handle, Step
-from linalgd._info import ServerInfo
+from linalgd._info import JobInfo, ServerInfo
 from linalgd._job import JobBuilder
 from linalgd._operands import Operand
 from linalgd._operations import Operations
@@ -76,10 +76,15 @@ class Client(Operations[Coroutine[Any, Any, Array], Coroutine[Any, Any, tuple[Ar
         return await self._core.get(tensor, timeout)
 
     async def delete(
-        self, tensor: Handle | str, *, durable: bool = False, timeout: float | None = None
+        self,
+        tensor: Handle | str,
+        *,
+        durable: bool = False,
+        tenant: str | None = None,
+        timeout: float | None = None,
     ) -> None:
         """As `linalgd.Client.delete`."""
-        await self._core.delete(tensor, durable, timeout)
+        await self._core.delete(tensor, durable, tenant, timeout)
 
     async def named(self, name: str, *, timeout: float | None = None) -> Handle:
         """As `linalgd.Client.named`."""
@@ -88,6 +93,14 @@ class Client(Operations[Coroutine[Any, Any, Array], Coroutine[Any, Any, tuple[Ar
     async def tensors(self, *, durable: bool = False, timeout: float | None = None) -> list[Handle]:
         """As `linalgd.Client.tensors`."""
         return await self._core.tensors(durable, timeout)
+
+    async def jobs(self, *, timeout: float | None = None) -> list[JobInfo]:
+        """As `linalgd.Client.jobs`."""
+        return await self._core.jobs(timeout)
+
+    async def cancel(self, job_id: str, *, timeout: float | None = None) -> bool:
+        """As `linalgd.Client.cancel`."""
+        return await self._core.cancel(job_id, timeout)
 
     async def info(self, *, timeout: float | None = None) -> ServerInfo:
         """As `linalgd.Client.info`."""
