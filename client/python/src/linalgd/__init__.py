@@ -9,6 +9,7 @@ array([1., 2.])
 """
 
 from linalgd import aio
+from linalgd._call import last_report
 from linalgd._client import Client, Job, connect
 from linalgd._errors import Error
 from linalgd._graph import Handle
@@ -38,6 +39,7 @@ __all__ = [
     "Value",
     "aio",
     "connect",
+    "last_report",
     "local",
     "pack",
     "unpack",

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import grpc
 
 from linalgd import _errors, _fork
+from linalgd._call import traceparent
 from linalgd._credentials import Credentials
 from linalgd._plan import Reply
 from linalgd._settings import Settings
@@ -73,9 +74,8 @@ class AsyncioTransport:
         call = None
         try:
             seconds = time_left(deadline)
-            call = connection.unary[method](
-                encode(), timeout=seconds, metadata=self._settings.metadata(route)
-            )
+            metadata = self._settings.metadata(route, traceparent.get())
+            call = connection.unary[method](encode(), timeout=seconds, metadata=metadata)
             self._watchdog.watch(call, deadline)
             answer: bytes = await call
         except grpc.RpcError as failure:

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import grpc
 
 from linalgd import _errors, _fork
+from linalgd._call import traceparent
 from linalgd._credentials import Credentials
 from linalgd._plan import Reply
 from linalgd._settings import Settings
@@ -65,7 +66,7 @@ class BlockingTransport:
         route: str | None,
     ) -> bytes:
         invoke = connection.unary[method]
-        request, metadata = encode(), self._settings.metadata(route)
+        request, metadata = encode(), self._settings.metadata(route, traceparent.get())
         try:
             answer: bytes = invoke(request, time_left(deadline), metadata)
         except grpc.RpcError as failure:

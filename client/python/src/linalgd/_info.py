@@ -8,7 +8,7 @@ from linalgd._graph import AttributeValue
 
 @dataclass(frozen=True)
 class Report:
-    """Where and how a job ran. The transfer and kernel times are its whole batch's."""
+    """Where and how a job ran. All but the time in the queue are its whole batch's."""
 
     device: str
     fallback: bool  # The server has an accelerator, but the job ran on the CPU.
@@ -16,6 +16,9 @@ class Report:
     queue_seconds: float
     transfer_seconds: float
     kernel_seconds: float
+    job_id: str | None = None  # As in the server's log. An earlier server gives none.
+    step_seconds: tuple[float, ...] = ()  # Each step's part of `kernel_seconds`.
+    paused_seconds: float = 0.0  # After its launch, while it gave way to others.
 
     @staticmethod
     def _decode(report: _wire.Message) -> "Report":
@@ -26,6 +29,9 @@ class Report:
             report.queue_seconds,
             report.transfer_seconds,
             report.kernel_seconds,
+            report.job_id or None,
+            tuple(report.step_seconds[:]),
+            report.paused_seconds,
         )
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from linalgd import _errors
+from linalgd._call import Call
 from linalgd._core import Core
 from linalgd._graph import Handle, Node, Output, Request, Step, known_shape, outputs_of
 from linalgd._info import Report
@@ -88,15 +89,20 @@ class JobBuilder(Operations[Value, tuple[Value, ...]]):
         return copy
 
     async def _run(self, values: Sequence[Operand], timeout: float | None) -> Any:
-        returns = [self._adopt(to_node(value)) for value in values]
-        keeps = [(node, handle) for handle, node in self._keeps.items()]
-        request = Request(
-            tuple(self._steps), returns, keeps, self._durable, priority=self._priority
-        )
-        reply = await self._core.execute(request, timeout)
-        for name, shape in self._assumed_shapes:
-            if (used := versions_used(reply.result).get(name)) and used.shape != shape:
-                message = f"{name!r} now has shape {used.shape}, but the job indexes it as {shape}"
-                raise _errors.invalid("BAD_SHAPE", f"{message}; build the job again")
-        self.report = Report._decode(reply.result.report)
-        return to_outputs(reply.payloads)
+        with Call("job") as call:
+            returns = [self._adopt(to_node(value)) for value in values]
+            keeps = [(node, handle) for handle, node in self._keeps.items()]
+            request = Request(
+                tuple(self._steps), returns, keeps, self._durable, priority=self._priority
+            )
+            reply = await self._core.execute(request, timeout)
+            for name, shape in self._assumed_shapes:
+                if (used := versions_used(reply.result).get(name)) and used.shape != shape:
+                    raise _errors.invalid(
+                        "BAD_SHAPE",
+                        f"{name!r} now has shape {used.shape}, but the job indexes it as {shape}; "
+                        "build the job again",
+                    )
+            call.note_reply(reply, request.steps)
+            self.report = Report._decode(reply.result.report)
+            return to_outputs(reply.payloads)

@@ -15,6 +15,7 @@ _INPUT_OVERHEAD = 128
 class Reply(NamedTuple):
     result: _wire.Message
     payloads: list[Payload]
+    small: bool = False  # Whether `result` is known to take little memory.
 
 
 def to_outputs(payloads: Sequence[Payload]) -> Any:
@@ -158,6 +159,8 @@ class Plan:
         origins, payloads, asked = self._origins, reply.payloads, len(self._request.returns)
         if len(payloads) != asked + (len(origins.to_fetch) if origins else 0):
             raise _errors.bad_reply(f"it has {len(payloads)} tensors")
+        if self._restoring or len(self._program) != len(self._request.steps):
+            self._keep_own_times(reply.result.report)
         versions = self._follow_names(reply.result) if self.named else {}
         if origins is None:
             return reply
@@ -174,6 +177,12 @@ class Plan:
             handle._describe(kept[self._name(handle)])
             handle._repairs += 1
         return Reply(reply.result, payloads[:asked])
+
+    def _keep_own_times(self, report: _wire.Message) -> None:
+        """Drops the times of the steps that the client added, so the rest match the caller's."""
+        times = {f"step{place}": seconds for place, seconds in enumerate(report.step_seconds)}
+        names = [self._names[step] for step in self._request.steps]
+        report.step_seconds[:] = [times[name] for name in names if name in times]
 
     def _follow_names(self, result: _wire.Message) -> dict[Handle, Handle]:
         """Updates the named handles. Returns, for each, a handle to the version that was used."""

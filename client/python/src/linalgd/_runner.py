@@ -13,6 +13,8 @@ from linalgd._retry import Retries
 from linalgd._stream import Exchange
 from linalgd._transport import Transport, time_left
 
+_SMALL = 4096  # Bytes in a reply.
+
 
 class Runner:
     def __init__(self, balancer: Balancer, transport: Transport, affinity: bool) -> None:
@@ -142,7 +144,7 @@ async def _send(replica: Replica, plan: Plan, route: str | None, deadline: float
                 raise
         else:
             result = _wire.Result.FromString(answer)
-            return Reply(result, list(map(decode_inline, result.tensors[:])))
+            return Reply(result, list(map(decode_inline, result.tensors[:])), len(answer) < _SMALL)
     exchange = Exchange(plan)
     reply = await replica.stream(exchange, deadline, route)
     replica.message_limit = exchange.message_limit

@@ -64,8 +64,13 @@ class Settings:
         self.files = CredentialFiles(ca, cert, key)
         self.handshake = Handshake(tls=any(self.files.latest), certificate=cert is not None)
 
-    def metadata(self, route: str | None) -> Metadata | None:
-        return (*self._metadata, ("linalgd-route", route)) if route else self._metadata or None
+    def metadata(self, route: str | None, traceparent: str | None = None) -> Metadata | None:
+        metadata = self._metadata
+        if route:
+            metadata += (("linalgd-route", route),)
+        if traceparent:
+            metadata += (("traceparent", traceparent),)
+        return metadata or None
 
 
 def open_channel(api: Any, address: str, credentials: Credentials, authority: str | None) -> Any:

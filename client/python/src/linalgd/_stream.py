@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from linalgd import _encoding, _errors, _wire
+from linalgd._call import traceparent
 from linalgd._plan import Plan, Reply, decode_inline
 from linalgd._tensor import LAYOUTS, Payload, byte_view, dtype_name
 
@@ -18,6 +19,7 @@ class Exchange:
 
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
+        self._trace = b""
         self._reply: Reply | None = None
         self._unfilled: deque[memoryview] = deque()
         self.message_limit = _wire.SMALLEST_MESSAGE_LIMIT
@@ -26,10 +28,12 @@ class Exchange:
         for key, value in headers or ():
             if key == "linalgd-max-message-bytes":
                 self.message_limit = min(int(value), _wire.LARGEST_MESSAGE)
+            elif key == "linalgd-traces":  # An earlier server would refuse the field.
+                self._trace = _wire.Job(traceparent=traceparent.get()).SerializeToString()
 
     def frames(self) -> Iterator[bytes]:
         """To be read after the headers, and only as fast as the connection takes them."""
-        yield _encoding.job_frame(self._plan.encode(chunked=True))
+        yield _encoding.job_frame(self._plan.encode(chunked=True) + self._trace)
         payloads = [payload for _, payload in self._plan.inline if payload.array.size]
         unsent = sum(payload.array.nbytes for payload in payloads)
         for payload in payloads:
