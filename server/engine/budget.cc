@@ -66,7 +66,9 @@ bool Budget::TakeOwnInTurn(int64_t amount, Clock::time_point now) {
   std::erase_if(waiters_, [&](const Waiter& waiter) { return waiter.until <= now; });
   const auto first = std::ranges::find_if(waiters_, &Waiter::has_retried);
   const auto own = std::ranges::find(waiters_, amount, &Waiter::amount);
-  const bool taken = TakeOwn(amount, first != waiters_.end() && first < own ? first->amount : 0);
+  // Tiny amounts go ahead, since it would take hundreds of them to keep a large one out.
+  const bool yields = first != waiters_.end() && first < own && amount > capacity() / 4096;
+  const bool taken = TakeOwn(amount, yields ? first->amount : 0);
   if (own == waiters_.end()) {
     if (!taken && amount > capacity() / 16 && waiters_.size() < kMaxWaiters)
       waiters_.push_back({amount, now + kHoldTime});

@@ -473,8 +473,7 @@ void Engine::Delete(const Deletion& deletion, const CancelToken& cancel_token,
                     std::function<void(absl::Status)> done) {
   if (impl_->disk) return impl_->disk->Delete(deletion, cancel_token, std::move(done));
   if (deletion.durable) return done(NoDataFolder());
-  const absl::StatusOr<std::string> owner =
-      OwnerOf(deletion, [&] { return impl_->store.OwnersOf(deletion.id); });
+  const absl::StatusOr<std::string> owner = OwnerOf(deletion);
   done(owner.ok() ? impl_->store.Delete(*owner, deletion.id) : owner.status());
 }
 

@@ -7,11 +7,18 @@ import grpc
 import numpy as np
 import pytest
 
-from support.checks import assert_error, assert_serving, refusal, wait_for_idle, wait_for_metrics
+from support.checks import (
+    assert_error,
+    assert_serving,
+    metric_sum,
+    refusal,
+    wait_for_idle,
+    wait_for_metrics,
+)
 from support.http2 import Http2Client, framed
 from support.messages import KIB, argmin_job, job, step, to_array
 from support.protos import pb
-from support.server import HANG_SECONDS, Server
+from support.server import HANG_SECONDS, Server, wait_until
 from support.stub import Stub
 
 SMALL = argmin_job([3.0, 1, 2])
@@ -85,15 +92,13 @@ def test_brief_and_longer_jobs_from_many_connections_get_their_own_answers(serve
     assert sorted(answers) == [(tag, [tag]) for tag in range(50 * callers)]
 
 
-def test_brief_job_waits_for_a_busy_worker_and_then_runs(serve, rng):
+def test_brief_job_runs_beside_a_busy_worker(serve, rng):
     server, stub = serve("--threads", 1)
     points = stub.put(rng.standard_normal((200_000, 2), "float32"))
     endless = job({"p": points}, step("nearest", "p p", "i s", k=1), returns="i")
     blocker = stub.submit(endless)
     wait_for_metrics(server, queue_jobs=1)
-    # The worker may be slow to wake, and until then a poller stands in for it.
-    with pytest.raises(grpc.FutureTimeoutError):
-        for _ in range(1000):
-            (waiting := stub.submit(SMALL)).result(timeout=0.1)
+    wait_until(lambda: metric_sum(server, "tenant_device_seconds_total") > 0.1, "it to start")
+    assert to_array(stub.Execute(SMALL).tensors[0]) == 1
+    assert not blocker.done()
     blocker.cancel()
-    assert to_array(waiting.result().tensors[0]) == 1

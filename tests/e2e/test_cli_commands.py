@@ -206,14 +206,18 @@ def test_printed_numbers_read_back_exactly(ctl, stub, rng, dtype):
     assert ctl.output(f"put - --dtype {dtype}", stdin=printed.encode()).strip() == stub.put(x)
 
 
+STAGES = ["queue", "transfer", "kernel", "paused"]
+
+
 def test_json_result(ctl):
     reply = ctl.json("argmin X --values")
     assert reply["outputs"] == [
         {"name": "indices", "dtype": "int64", "shape": [2], "values": [1, 0]},
         {"name": "values", "dtype": "float64", "shape": [2], "values": [1.5, -4]},
     ]
-    times = [reply["report"].pop(f"{part}_seconds") for part in ("queue", "transfer", "kernel")]
-    assert min(times) >= 0
+    times = [reply["report"].pop(f"{part}_seconds") for part in STAGES]
+    assert min(times + reply["report"].pop("step_seconds")) >= 0
+    assert len(reply["report"].pop("job_id")) == 12
     assert reply["report"] == {"device": "cpu", "fallback": False, "batch_size": 1}
 
 

@@ -25,8 +25,11 @@ FAMILIES = {
         "data_loads_total",
         "fallback_jobs_total",
         "audits_total",
+        "tenant_device_seconds_total",
+        "tenant_jobs_total",
+        "tenant_queue_full_total",
     ],
-    "histogram": [*DURATIONS, "batch_size"],
+    "histogram": [*DURATIONS, "step_duration_seconds", "batch_size"],
     "gauge": [
         "queue_jobs",
         "queue_bytes",
@@ -37,6 +40,11 @@ FAMILIES = {
         "kernel_disabled",
         "open_streams",
         "build_info",
+        "store_copy_bytes",
+        "tenant_data_bytes",
+        "tenant_queue_jobs",
+        "tenant_store_bytes",
+        "tenant_weight",
     ],
 }
 LADDER = [

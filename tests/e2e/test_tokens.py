@@ -18,6 +18,8 @@ from support.stub import Stub
 UNAUTHENTICATED = grpc.StatusCode.UNAUTHENTICATED
 JOB = argmin_job([3.0, 1, 2])
 UNARY = {
+    "ListJobs": pb.ListJobsRequest(),
+    "CancelJob": pb.CancelJobRequest(id="0123456789ab"),
     "SolveTriangular": pb.SolveTriangularRequest(
         a=source([2.0]), b=source([4.0]), triangle=pb.TRIANGLE_LOWER
     ),
@@ -27,7 +29,7 @@ UNARY = {
     "ListTensors": pb.ListTensorsRequest(),
     "DeleteTensor": pb.DeleteTensorRequest(id="sha256:" + "ab" * 32),
 }
-FOR_ADMINS = ("ListTensors", "DeleteTensor")
+FOR_ADMINS = ("ListTensors", "DeleteTensor", "ListJobs", "CancelJob")
 LIST_SERVICES = reflection_pb.ServerReflectionRequest(list_services="")
 
 

@@ -220,20 +220,10 @@ void DurableStore::Delete(const Deletion& deletion, const CancelToken& cancel_to
       });
 }
 
-std::vector<std::string> DurableStore::OwnersOf(const std::string& id) const {
-  std::vector<std::string> owners = store_.OwnersOf(id);
-  for (const DataFolder& folder : DataFolder::AllIn(root_)) {
-    if (std::ranges::count(owners, folder.name()) == 0 && folder.Has(id).value_or(false))
-      owners.push_back(folder.name());
-  }
-  return owners;
-}
-
 absl::Status DurableStore::DeleteNow(const Deletion& deletion, const CancelToken& cancel_token) {
   const std::string& id = deletion.id;
   const bool durable = deletion.durable;
-  LINALGD_ASSIGN_OR_RETURN(const std::string owner,
-                           OwnerOf(deletion, [&] { return OwnersOf(id); }));
+  LINALGD_ASSIGN_OR_RETURN(const std::string owner, OwnerOf(deletion));
   const DataFolder folder(root_, owner);
   const absl::StatusOr<bool> on_disk =
       durable ? FolderWriter::Delete(folder, id, cancel_token) : folder.Has(id);

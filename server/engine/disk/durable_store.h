@@ -59,7 +59,6 @@ class DurableStore {
   absl::StatusOr<Resident> Read(const DataFolder& folder, const std::string& id, int64_t& bytes);
   absl::StatusOr<std::shared_ptr<Block>> NewBlockFor(std::string_view tenant, const Piece& piece,
                                                      const Pin& ancestor);
-  std::vector<std::string> OwnersOf(const std::string& id) const;
   absl::Status DeleteNow(const Deletion& deletion, const CancelToken& cancel_token);
   void NoteDurable(const DataFolder& folder, const std::string& id);
   void DropIfDeleted(const DataFolder& folder, const std::string& id);

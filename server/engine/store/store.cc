@@ -120,15 +120,6 @@ bool Store::Contains(const std::string& copy_id) const {
   return FindEntry(copy_id.substr(0, slash), copy_id.substr(slash + 1)) != nullptr;
 }
 
-std::vector<std::string> Store::OwnersOf(const std::string& id) const {
-  const std::lock_guard lock(mutex_);
-  std::vector<std::string> owners;
-  for (const auto& [tenant, partition] : partitions_) {
-    if (partition.entries.contains(id)) owners.push_back(tenant);
-  }
-  return owners;
-}
-
 // With no `taker`, the room is for a preloaded tensor.
 bool Store::MakeRoom(const Partition* taker, int64_t bytes, Dropped& dropped) {
   if (bytes == 0) return true;

@@ -67,7 +67,6 @@ class Store {
   Pin Find(const PreloadedName& name);
   Pin Peek(const Viewer& viewer, const std::string& id);
   bool Contains(const std::string& copy_id) const;
-  std::vector<std::string> OwnersOf(const std::string& id) const;
 
   // Adds all or none, evicting the least recently used. QUEUE_FULL if pins leave no room for now.
   // An append in a new block takes its parent's older versions along, so their block can go.
