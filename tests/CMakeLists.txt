@@ -25,9 +25,9 @@ endfunction()
 
 linalgd_test(engine_test
   ascend/backend_test.cc ascend/counters_test.cc ascend/launches_test.cc ascend/model_test.cc
-  engine/append_test.cc engine/audit_test.cc engine/budget_test.cc engine/devices_test.cc
-  engine/fairness_test.cc engine/harness.cc engine/host_limits_test.cc engine/jobs_test.cc
-  engine/policy_test.cc engine/queue_test.cc ../server/app/host_limits.cc)
+  engine/append_test.cc engine/audit_test.cc engine/budget_test.cc engine/copies_test.cc
+  engine/devices_test.cc engine/fairness_test.cc engine/fusion_test.cc engine/harness.cc
+  engine/host_limits_test.cc engine/jobs_test.cc engine/policy_test.cc engine/queue_test.cc ../server/app/host_limits.cc)
 target_link_libraries(engine_test PRIVATE linalgd_engine GTest::gmock)
 linalgd_use_standin(engine_test)
 set_source_files_properties(ascend/backend_test.cc PROPERTIES

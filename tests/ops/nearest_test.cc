@@ -28,12 +28,14 @@ class NearestTest : public OpTest {
   }
 
   // A lone query meets every point directly, so this also proves the filter that many go through.
-  void ExpectSameAsAlone(const Attributes& attributes, const Tensor& queries,
-                         const Tensor& points) {
-    if (!Serves("nearest", attributes, {queries, points})) return;
-    std::vector<Tensors> jobs(queries.spec.shape[0]);
-    for (int64_t q = 0; q < std::ssize(jobs); ++q) jobs[q] = {Rows(queries, q, 1), points};
-    const Tensors together = Run("nearest", attributes, {queries, points});
+  void ExpectSameAsAlone(const Attributes& attributes, const Tensor& queries, const Tensor& points,
+                         const std::optional<Tensor>& mask = {}) {
+    Tensors all = {queries, points};
+    if (mask) all.push_back(*mask);
+    if (!Serves("nearest", attributes, all)) return;
+    std::vector<Tensors> jobs(queries.spec.shape[0], all);
+    for (int64_t q = 0; q < std::ssize(jobs); ++q) jobs[q][0] = Rows(queries, q, 1);
+    const Tensors together = Run("nearest", attributes, all);
     const auto batched = RunBatch("nearest", attributes, jobs);
     for (int64_t q = 0; q < std::ssize(jobs); ++q) {
       const Tensors alone = Run("nearest", attributes, jobs[q]);
@@ -173,8 +175,11 @@ TEST_P(NearestTest, ScreensNeverRuleOutANeighbour) {
     for (const char* metric : kMetrics) {
       const Attributes asking = Asking(metric, 1 + Below(12));
       ExpectSameAsAlone(asking, rows(18), points);
-      Check("nearest", asking, {{rows(6), points, mask}, {rows(5), points}});
-      Check("nearest", asking, {{rows(8), points, mask}});
+      ExpectSameAsAlone(asking, rows(6), points, mask);
+      // What one job's mask allows says nothing of the other's.
+      const std::vector<Tensors> jobs = {{rows(1), points, mask}, {rows(8), points}};
+      EXPECT_TRUE(std::ranges::equal(*RunBatch("nearest", asking, jobs)[0],
+                                     Run("nearest", asking, jobs[0]), SameBits));
     }
   }
 }
