@@ -59,7 +59,7 @@ FROM ${DEBIAN_IMAGE} AS cpu
 RUN apt-get update \
  && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends \
       libcpp-httplib0.11 libgrpc++1.51 libhwy1 libopenblas0-pthread libprometheus-cpp-core1.0 \
-      libspdlog1.10 libtcmalloc-minimal4 \
+      libspdlog1.10 libtcmalloc-minimal4 libzip4 \
  && apt-get clean && rm -rf /var/lib/apt/lists/*
 COPY --from=cpu-build /out/bin/ /usr/local/bin/
 COPY deploy/healthcheck /usr/local/bin/linalgd-healthcheck
