@@ -92,6 +92,7 @@ if(LINALGD_GRPC)
   find_package(gRPC CONFIG REQUIRED)
   find_package(CLI11 CONFIG REQUIRED)
 
+  add_subdirectory(formats)
   add_subdirectory(proto)
   add_subdirectory(server)
   add_subdirectory(client)

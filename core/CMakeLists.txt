@@ -1,5 +1,5 @@
 add_library(linalgd_core STATIC
-  bytes.cc dtype.cc elements.cc error.cc float_format.cc job.cc npy.cc server_info.cc status.cc strided.cc tensor.cc
+  bytes.cc dtype.cc elements.cc error.cc float_format.cc job.cc server_info.cc status.cc strided.cc tensor.cc
   tensor_id.cc timer.cc)
 target_link_libraries(linalgd_core PUBLIC absl::cord absl::status absl::statusor absl::strings absl::time
   Threads::Threads PRIVATE OpenSSL::Crypto)

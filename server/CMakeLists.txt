@@ -39,8 +39,8 @@ add_library(linalgd_app OBJECT
   app/allocator.cc app/config.cc app/devices.cc app/grpc_server.cc app/host_limits.cc
   app/preload.cc app/main.cc)
 target_link_libraries(linalgd_app PRIVATE
-  linalgd_api linalgd_ascend linalgd_cpu linalgd_monitoring absl::str_format absl::synchronization
-  CLI11::CLI11)
+  linalgd_api linalgd_ascend linalgd_cpu linalgd_formats linalgd_monitoring absl::str_format
+  absl::synchronization CLI11::CLI11)
 linalgd_precompile(linalgd_app grpc gRPC::grpc++)
 if(LINALGD_SANITIZE)  # A sanitizer has an allocator of its own.
   target_include_directories(linalgd_app SYSTEM PRIVATE ${tcmalloc_INCLUDE_DIRS})

@@ -60,7 +60,7 @@ endif()
 if(LINALGD_GRPC)
   linalgd_test(sdk_test
     e2e/sdk_growth_test.cc e2e/sdk_repair_test.cc e2e/sdk_test.cc support/server_process.cc)
-  target_link_libraries(sdk_test PRIVATE linalgd_sdk)
+  target_link_libraries(sdk_test PRIVATE linalgd_formats linalgd_sdk)
   target_compile_definitions(sdk_test PRIVATE LINALGD_BINARY="$<TARGET_FILE:linalgd>")
   add_dependencies(sdk_test linalgd)
   if(LINALGD_SANITIZE)  # Each start of a server takes seconds here, so two replicas will do.
@@ -84,8 +84,11 @@ if(LINALGD_GRPC)
   target_link_libraries(linalgd_faulty PRIVATE linalgd_app)
   target_link_options(linalgd_faulty PRIVATE LINKER:--wrap=${find_extremes})
 
-  add_library(fuzz_targets STATIC fuzz/readers.cc fuzz/requests.cc)
-  target_link_libraries(fuzz_targets PRIVATE linalgd_api linalgd_cpu linalgd_text)
+  find_package(ZLIB REQUIRED)
+  pkg_check_modules(libzip REQUIRED IMPORTED_TARGET libzip)
+  add_library(fuzz_targets STATIC fuzz/files.cc fuzz/readers.cc fuzz/requests.cc)
+  target_link_libraries(fuzz_targets PRIVATE linalgd_api linalgd_cpu linalgd_text PkgConfig::libzip
+    ZLIB::ZLIB)
   linalgd_precompile(fuzz_targets grpc gRPC::grpc++)
   target_compile_options(fuzz_targets PRIVATE -Og)
   add_executable(quick_fuzz fuzz/quick_fuzz.cc)

@@ -1,6 +1,6 @@
-# Tables as text, which the fuzzers drive too.
-add_library(linalgd_text STATIC cells.cc rows.cc table.cc text_output.cc)
-target_link_libraries(linalgd_text PUBLIC linalgd_core PRIVATE absl::str_format)
+# Tensors as text, which the fuzzers read back.
+add_library(linalgd_text STATIC text_output.cc)
+target_link_libraries(linalgd_text PUBLIC linalgd_formats PRIVATE absl::str_format)
 linalgd_precompile(linalgd_text base)
 
 add_executable(linalgctl

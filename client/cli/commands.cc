@@ -51,6 +51,9 @@ std::vector<Operand> Read(const std::vector<std::string>& inputs, const Argument
                           Client& client, const OperationInfo& op = {}) {
   InputOptions options = arguments.input;
   options.op = op;
+  options.limit = [&client] {
+    return formats::Limit{client.Info().limits.at("max_job_bytes"), "the server's --max-job-bytes"};
+  };
   return ReadOperands(inputs, options, [&](const std::string& input) -> std::optional<DType> {
     // A job that keeps a resident tensor moves no data, and describes it.
     JobBuilder describe;
@@ -74,6 +77,7 @@ int RunAndPrint(const JobBuilder& job, const std::vector<std::string>& names,
                 absl::StrCat("got ", files.size(), " -o files; expected one for each of the ",
                              names.size(), " outputs"));
   }
+  std::ranges::for_each(files, CheckOutputName);
   const Result result = client.Run(job);
   for (size_t i = 0; i < result.tensors.size(); ++i) {
     if (!files.empty()) {

@@ -1,47 +1,50 @@
 #include "client/cli/inputs.h"
 
 #include <algorithm>
-#include <cstring>
 #include <filesystem>
-#include <fstream>
 #include <iostream>
-#include <sstream>
 
-#include "absl/strings/match.h"
 #include "client/cli/scalar.h"
-#include "core/npy.h"
 #include "core/tensor_id.h"
+#include "formats/tensor_file.h"
 
 namespace linalgd::cli {
 namespace {
 
-// Text is parsed later, once its dtype is known.
-using Source = std::variant<Handle, Tensor, std::string>;
+using formats::TensorFile;
+
+// A number or a text file is parsed later, once its dtype is known.
+using Source = std::variant<Handle, Tensor, std::string, TensorFile>;
 
 std::string Label(const std::string& argument) {
   return argument == "-" ? "standard input" : argument;
 }
 
-Source Load(const std::string& argument) {
+void PrintNote(const std::string& text) { std::cerr << "linalgctl: note: " << text << "\n"; }
+
+// Paths and names may both have colons, so the longest path that exists wins.
+std::pair<std::string, std::optional<std::string>> SplitArrayName(const std::string& argument) {
+  std::error_code ignored;
+  for (size_t end = argument.size(); end > 0 && end != std::string::npos;
+       end = argument.rfind(':', end - 1)) {
+    if (!std::filesystem::exists(argument.substr(0, end), ignored)) continue;
+    if (end == argument.size()) break;
+    return {argument.substr(0, end), argument.substr(end + 1)};
+  }
+  return {argument, std::nullopt};
+}
+
+Source Load(const std::string& argument, const InputOptions& options,
+            std::optional<formats::Limit>& limit) {
   if (std::optional<Handle> handle = ParseHandle(argument)) return *std::move(handle);
   if (IsScalar(argument)) return argument;
-  std::ifstream file;
-  if (argument != "-") {
-    file.open(argument, std::ios::binary);
-    if (!file || std::filesystem::is_directory(argument)) {
-      throw Error(Reason::kBadRequest,
-                  "cannot read " + argument + ": " + std::strerror(file ? EISDIR : errno));
-    }
-  }
-  std::istream& in = argument == "-" ? std::cin : file;
-  if (StartsAsNpy(in) || absl::EndsWithIgnoreCase(argument, ".npy")) {
-    absl::StatusOr<Tensor> tensor = ReadNpy(in);
-    ThrowIfFailed(InContext(tensor.status(), Label(argument)));
-    return *std::move(tensor);
-  }
-  std::ostringstream text;
-  text << in.rdbuf();
-  return std::move(text).str();
+  const auto [path, name] = SplitArrayName(argument);
+  std::unique_ptr<formats::Source> bytes =
+      formats::OpenLabelled(path, "cannot read " + Label(path));
+  if (!limit) limit = options.limit();
+  TensorFile file(std::move(bytes), path, Label(path), *limit);
+  if (file.is_text() && !name) return file;
+  return file.Read(name, {.dtype = options.dtype});
 }
 
 // The last device is the CPU, which has every dtype that the operation takes.
@@ -77,10 +80,9 @@ void FlattenVector(std::vector<Operand>& operands, size_t i, const OperationInfo
       (rank == InputRank::kSame && beside_matrix))
     return;
   if (rank == InputRank::kBroadcast && beside_matrix && spec.shape[0] > 1) {
-    std::cerr << "linalgctl: note: " << label
-              << " is one column, so it is a vector and applies along each row; "
-              << "for one value to each row, give it as a .npy file of shape [" << spec.shape[0]
-              << ",1]\n";
+    PrintNote(absl::StrCat(label, " is one column, so it is a vector and applies along each row; ",
+                           "for one value to each row, give it as a .npy file of shape [",
+                           spec.shape[0], ",1]"));
   }
   spec.shape = {spec.elements()};
 }
@@ -100,9 +102,12 @@ std::vector<Operand> ReadOperands(
     throw Error(Reason::kBadRequest, "'-' is given twice; standard input holds one tensor");
   }
   std::vector<Source> sources;
-  std::ranges::transform(arguments, std::back_inserter(sources), Load);
+  sources.reserve(arguments.size());
+  std::optional<formats::Limit> limit;
+  for (const std::string& argument : arguments) sources.push_back(Load(argument, options, limit));
   const auto is_text = [](const Source& source) {
-    return std::holds_alternative<std::string>(source);
+    return std::holds_alternative<std::string>(source) ||
+           std::holds_alternative<TensorFile>(source);
   };
   const bool any_text = std::ranges::any_of(sources, is_text);
 
@@ -122,11 +127,14 @@ std::vector<Operand> ReadOperands(
 
   std::vector<Operand> operands;
   for (size_t i = 0; i < sources.size(); ++i) {
-    if (const auto* text = std::get_if<std::string>(&sources[i])) {
-      const DType own = OwnDType(options.op, i).value_or(dtype.value_or(DefaultDType(options.op)));
-      operands.emplace_back(IsScalar(arguments[i]) ? ReadScalar(*text, own)
-                                                   : ReadTable(*text, Label(arguments[i]), own,
-                                                               options.table, std::cerr));
+    const DType own = OwnDType(options.op, i).value_or(dtype.value_or(DefaultDType(options.op)));
+    if (const auto* number = std::get_if<std::string>(&sources[i])) {
+      operands.emplace_back(ReadScalar(*number, own));
+    } else if (auto* file = std::get_if<TensorFile>(&sources[i])) {
+      // Alone, as for `put`, a Matrix Market file of integers stays one.
+      const bool alone = sources.size() == 1 && options.op.support.empty();
+      operands.emplace_back(
+          file->Read(std::nullopt, {alone ? dtype : own, options.table, PrintNote}));
     } else if (const auto* tensor = std::get_if<Tensor>(&sources[i])) {
       operands.emplace_back(*tensor);
     } else {
@@ -134,7 +142,9 @@ std::vector<Operand> ReadOperands(
     }
   }
   for (size_t i = 0; i < operands.size(); ++i) {
-    if (is_text(sources[i])) FlattenVector(operands, i, options.op, Label(arguments[i]));
+    const auto* file = std::get_if<TensorFile>(&sources[i]);
+    if (file != nullptr && file->format() == formats::Format::kTable)
+      FlattenVector(operands, i, options.op, Label(arguments[i]));
   }
   return operands;
 }

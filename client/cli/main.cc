@@ -17,8 +17,10 @@ namespace {
 constexpr int kUsageExit = 2;
 
 constexpr const char* kInputsHelp =
-    "An input is a .npy file, delimited text (one row or column is a vector), - for standard\n"
-    "input, a resident tensor's id, @name for a preloaded one, or a number.";
+    "An input is a file, - for standard input, a resident tensor's id, @name for a preloaded one,\n"
+    "or a number. A file is .npy, .npz, safetensors, Matrix Market, .fvecs, .ivecs, .bvecs or\n"
+    "delimited text (one row or column is a vector), under gzip or not. FILE:NAME picks one of\n"
+    "several arrays.";
 
 using Command = int (*)(const Arguments&);
 
@@ -113,7 +115,7 @@ class CommandLine {
   void AddInputs(CLI::App& command, const char* name, int count, const std::string& help) {
     AddOperands(command, name, count, help);
     command.footer(command.get_footer() + "\n" + kInputsHelp);
-    TableOptions& table = arguments_.input.table;
+    formats::TableOptions& table = arguments_.input.table;
     AddParsed(command, "--dtype", arguments_.input.dtype,
               "the dtype of text, such as float32 (default: the other input's, or float64)",
               ParseDType);
@@ -127,14 +129,17 @@ class CommandLine {
               OneOf<char>({{"point", '.'}, {".", '.'}, {"comma", ','}, {",", ','}}));
     AddParsed(command, "--header", table.header, "yes or no (default: found)",
               OneOf<bool>({{"yes", true}, {"no", false}}));
+    AddParsed(command, "--row-labels", table.row_labels, "yes or no (default: found)",
+              OneOf<bool>({{"yes", true}, {"no", false}}));
     command.add_option("--skip-rows", table.skip_rows, "Lines to pass over at the top of text")
         ->check(CLI::NonNegativeNumber);
   }
 
   void AddOutputs(CLI::App& command) {
     command
-        .add_option("-o,--output", arguments_.output_files,
-                    "Write to a .npy, .csv, .tsv or text file; once for each output")
+        .add_option(
+            "-o,--output", arguments_.output_files,
+            "Write to a .npy, .safetensors, .mtx, .csv, .tsv or text file; once for each output")
         ->allow_extra_args(false);
   }
 

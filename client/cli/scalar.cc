@@ -4,15 +4,15 @@
 #include <cmath>
 #include <filesystem>
 
-#include "client/cli/cells.h"
 #include "core/float_format.h"
 #include "core/status.h"
+#include "formats/cells.h"
 
 namespace linalgd::cli {
 namespace {
 
 std::optional<Number> TinyCode(const std::string& text, DType dtype) {
-  const std::optional<Number> number = ToNumber(text, DType::kFloat64);
+  const std::optional<Number> number = formats::ToNumber(text, DType::kFloat64);
   if (!number) return std::nullopt;
   const double value = std::get<double>(*number);
   const FloatFormat& format = FormatOf(dtype);
@@ -31,16 +31,17 @@ std::optional<Number> TinyCode(const std::string& text, DType dtype) {
 bool IsScalar(const std::string& argument) {
   std::error_code ignored;
   // A comma could be a list, a decimal mark or a separator of thousands.
-  return argument.find(',') == std::string::npos && Normalize(argument, '.') &&
+  return argument.find(',') == std::string::npos && formats::Normalize(argument, '.') &&
          !std::filesystem::exists(argument, ignored);
 }
 
 Tensor ReadScalar(const std::string& argument, DType dtype) {
-  const std::string text = Normalize(argument, '.').value();
+  const std::string text = formats::Normalize(argument, '.').value();
   Tensor scalar = ValueOrThrow(AllocateTensor({dtype, {}}));
   std::fill_n(scalar.bytes.data(), scalar.bytes.size(), std::byte{0});
-  const std::optional<Number> number =
-      KindOf(dtype) == DTypeKind::kTinyFloat ? TinyCode(text, dtype) : ToNumber(text, dtype);
+  const std::optional<Number> number = KindOf(dtype) == DTypeKind::kTinyFloat
+                                           ? TinyCode(text, dtype)
+                                           : formats::ToNumber(text, dtype);
   if (!number || !SetNumber(scalar, 0, *number)) {
     throw Error(Reason::kBadDtype,
                 absl::StrCat("the scalar ", Quoted(argument), " does not fit ", Name(dtype)));

@@ -1,27 +1,20 @@
 #include "client/cli/text_output.h"
 
-#include <array>
-#include <charconv>
-#include <cmath>
 #include <cstring>
 #include <fstream>
 #include <iostream>
-#include <sstream>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "core/elements.h"
-#include "core/npy.h"
+#include "formats/cells.h"
+#include "formats/matrix_market.h"
+#include "formats/npy.h"
+#include "formats/safetensors.h"
+#include "formats/tensor_file.h"
 
 namespace linalgd::cli {
 namespace {
-
-template <typename T>
-std::string Shortest(T value) {
-  std::array<char, 32> text{};
-  return {text.data(), std::to_chars(text.data(), text.data() + text.size(), value).ptr};
-}
 
 void WriteOperation(const OperationInfo& op, std::ostream& out) {
   out << "  " << op.name << "(" << absl::StrJoin(op.inputs, ", ");
@@ -40,41 +33,44 @@ void WriteOperation(const OperationInfo& op, std::ostream& out) {
 
 }  // namespace
 
-std::string FormatNumber(const Tensor& tensor, int64_t position) {
-  const Number number = GetNumber(tensor, position);
-  const auto* real = std::get_if<double>(&number);
-  if (real == nullptr) return std::visit([](auto integer) { return Shortest(integer); }, number);
-  if (std::isnan(*real)) return "nan";
-  return tensor.spec.dtype == DType::kFloat64 ? Shortest(*real)
-                                              : Shortest(static_cast<float>(*real));
-}
-
 void WriteText(const Tensor& tensor, char separator, std::ostream& out) {
   const int64_t count = NumberCount(tensor.spec);
   if (count == 0) return;
   const int64_t per_line =
       count / tensor.spec.elements() * (tensor.spec.rank() > 1 ? tensor.spec.shape.back() : 1);
   for (int64_t i = 0; i < count; ++i)
-    out << FormatNumber(tensor, i) << ((i + 1) % per_line == 0 ? '\n' : separator);
+    out << formats::FormatNumber(tensor, i) << ((i + 1) % per_line == 0 ? '\n' : separator);
+}
+
+void CheckOutputName(const std::string& path) {
+  using enum formats::Format;
+  const formats::FileName name = formats::ParseFileName(path);
+  bool written = name.format == kTable || name.format == kNpy || name.format == kMatrixMarket ||
+                 name.format == kSafetensors;
+  for (const char* foreign : {".h5", ".hdf5", ".parquet", ".xls", ".xlsx"})
+    written &= name.extension != foreign;
+  if (written && !name.gzip) return;
+  throw Error(Reason::kBadRequest, "cannot write " + path +
+                                       " in the format that its name promises; expected .npy, "
+                                       ".safetensors, .mtx, .csv, .tsv or .txt");
 }
 
 void WriteFile(const Tensor& tensor, const std::string& path) {
+  using enum formats::Format;
   if (path == "-") return WriteText(tensor, ' ', std::cout);
-  const bool npy = absl::EndsWithIgnoreCase(path, ".npy");
-  if (npy) {
-    // Finds a dtype that .npy lacks before an existing file is emptied.
-    std::ostringstream unused;
-    ThrowIfFailed(WriteNpy({{tensor.spec.dtype, {0}}, {}}, unused));
-  }
+  const formats::FileName name = formats::ParseFileName(path);
+  // Before an existing file is emptied.
+  if (name.format == kNpy) formats::CheckFitsNpy(tensor.spec);
+  if (name.format == kMatrixMarket) formats::CheckFitsMatrixMarket(tensor.spec);
   std::ofstream out(path, std::ios::binary);
-  if (npy) {
-    ThrowIfFailed(WriteNpy(tensor, out));
+  if (name.format == kNpy) {
+    formats::WriteNpy(tensor, out);
+  } else if (name.format == kMatrixMarket) {
+    formats::WriteMatrixMarket(tensor, out);
+  } else if (name.format == kSafetensors) {
+    formats::WriteSafetensors(tensor, out);
   } else {
-    WriteText(tensor,
-              absl::EndsWithIgnoreCase(path, ".csv")   ? ','
-              : absl::EndsWithIgnoreCase(path, ".tsv") ? '\t'
-                                                       : ' ',
-              out);
+    WriteText(tensor, name.extension == ".csv" ? ',' : name.extension == ".tsv" ? '\t' : ' ', out);
   }
   if (!out.flush())
     throw Error(Reason::kBadRequest, "cannot write " + path + ": " + std::strerror(errno));

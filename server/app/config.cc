@@ -184,7 +184,8 @@ void DeclareFlags(Flags flags, Config& config) {
              "One job's inputs, intermediates and outputs [a quarter of the budget]");
   flags.Size("max-message-bytes", config.max_message_bytes, "One gRPC message [16MiB]", 64 << 10,
              1 << 30);
-  flags.Add("preload", config.preload, "DIR", "a folder", "Serves the folder's .npy files by stem",
+  flags.Add("preload", config.preload, "DIR", "a folder",
+            "Serves the arrays in the folder's files by name",
             [](const std::string& text) { return std::optional(text); });
   flags.File("data-dir", engine.data.folder,
              "The folder for durable tensors, which replicas may share", "DIR");

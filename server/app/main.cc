@@ -110,7 +110,7 @@ absl::Status Serve(const Config& config) {
     Log(Level::kInfo, "device ", device.name, ": ", device.description, ", ", device.streams,
         " streams");
   }
-  Preloader preloader(config.preload, engine);
+  Preloader preloader(config.preload, config.engine.store_bytes, engine);
   if (!config.preload.empty()) LINALGD_RETURN_IF_ERROR(preloader.Load());
 
   LINALGD_ASSIGN_OR_RETURN(const auto grpc, GrpcServer::Start(engine, config));

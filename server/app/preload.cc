@@ -3,17 +3,42 @@
 #include <sys/stat.h>
 
 #include <climits>
-#include <cstring>
-#include <fstream>
 #include <utility>
 
-#include "absl/strings/match.h"
-#include "core/npy.h"
+#include "formats/tensor_file.h"
 #include "server/monitoring/log.h"
 
 namespace linalgd {
 
 namespace fs = std::filesystem;
+
+namespace {
+
+using NamedTensors = std::map<std::string, Tensor>;
+
+absl::StatusOr<NamedTensors> ReadArrays(const std::string& stem, const fs::path& path,
+                                        const std::string& label, int64_t store_bytes) {
+  // Opening a pipe would wait for its writer.
+  if (std::error_code unknown; fs::is_other(path, unknown))
+    return Fail(Reason::kBadRequest, label, ": it is not a plain file");
+  try {
+    formats::TensorFile file(formats::OpenLabelled(path, label), path, label,
+                             {store_bytes, "--store-bytes"});
+    const std::vector<std::string> names = file.names();
+    const auto warn = [](const std::string& note) { Log(Level::kWarn, note); };
+    if (names.size() < 2) return NamedTensors{{stem, file.Read(std::nullopt, {.on_note = warn})}};
+    const std::vector<Tensor> tensors = file.ReadEach();
+    NamedTensors arrays;
+    for (size_t i = 0; i < names.size(); ++i) arrays[stem + ":" + names[i]] = tensors[i];
+    return arrays;
+  } catch (const Error& error) {
+    return ToStatus(error);
+  } catch (const std::bad_alloc&) {
+    return Fail(Reason::kOutOfMemory, label, ": there is no memory to read it");
+  }
+}
+
+}  // namespace
 
 Preloader::Version Preloader::VersionOf(const fs::path& file) {
   struct stat facts{};
@@ -22,27 +47,44 @@ Preloader::Version Preloader::VersionOf(const fs::path& file) {
           facts.st_ctim.tv_nsec};
 }
 
-absl::Status Preloader::LoadFile(const std::string& name, const fs::path& file) {
-  const Version version = tried_[name] = VersionOf(file);
+absl::Status Preloader::CheckName(const std::string& name, const std::string& stem) const {
   // Names travel in Protobuf strings and in errors, so they are kept short and plain.
   if (name.size() > kMaxNameBytes || Quoted(name) != "'" + name + "'") {
-    return Fail(Reason::kBadRequest, "its stem must be at most ", kMaxNameBytes,
+    return Fail(Reason::kBadRequest, "the name ", Quoted(name), " must be at most ", kMaxNameBytes,
                 " printable ASCII characters, with no quotes or backslashes; rename it");
   }
-  // Opening a pipe would wait for its writer.
-  if (std::error_code unknown; fs::is_other(file, unknown))
-    return Fail(Reason::kBadRequest, "it is not a plain file");
-  std::ifstream in(file, std::ios::binary);
-  if (!in) return Fail(Reason::kBadRequest, std::strerror(errno));
-  LINALGD_ASSIGN_OR_RETURN(Tensor tensor, ReadNpy(in));
-  const std::string spec = ToString(tensor.spec);
-  if (VersionOf(file) != version)
-    return Fail(Reason::kBadRequest,
-                "it changed while it was read; write a new file and rename it");
-  const absl::Status stored = engine_.Preload(name, std::move(tensor));
-  if (absl::IsUnavailable(stored)) tried_[name] = {};  // The next look tries it again.
-  LINALGD_RETURN_IF_ERROR(stored);
-  Log(Level::kInfo, "preloaded ", Quoted(name), ": ", spec);
+  for (const auto& [other, tried] : tried_) {
+    if (other != stem && tried.names.contains(name))
+      return Fail(Reason::kBadRequest, "another file has the name ", Quoted(name));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Preloader::LoadFile(const std::string& stem, const fs::path& file,
+                                 const std::string& label) {
+  Tried& tried = tried_[stem];
+  tried.version = VersionOf(file);
+  LINALGD_ASSIGN_OR_RETURN(NamedTensors arrays, ReadArrays(stem, file, label, store_bytes_));
+  if (VersionOf(file) != tried.version) {
+    return Fail(Reason::kBadRequest, label,
+                ": it changed while it was read; write a new file and rename it");
+  }
+  for (const auto& [name, tensor] : arrays)
+    LINALGD_RETURN_IF_ERROR(InContext(CheckName(name, stem), label));
+  // First, so that their room is free for the rest.
+  std::erase_if(tried.names, [&](const std::string& name) {
+    if (arrays.contains(name)) return false;
+    engine_.store().RemoveName(name);
+    return true;
+  });
+  for (auto& [name, tensor] : arrays) {
+    const std::string spec = ToString(tensor.spec);
+    const absl::Status stored = engine_.Preload(name, std::move(tensor));
+    if (absl::IsUnavailable(stored)) tried.version = {};  // The next look tries it again.
+    LINALGD_RETURN_IF_ERROR(InContext(stored, label));
+    tried.names.insert(name);
+    Log(Level::kInfo, "preloaded ", Quoted(name), ": ", spec);
+  }
   return absl::OkStatus();
 }
 
@@ -52,13 +94,12 @@ absl::StatusOr<Preloader::Files> Preloader::List() const {
   for (fs::directory_iterator next(folder_, error), end; !error && next != end;
        next.increment(error)) {
     const fs::path& file = next->path();
-    const std::string stem = file.stem();
+    const formats::FileName name = formats::ParseFileName(file);
     // Hidden files are editors' and archivers' leftovers, such as "._matrix.npy".
-    if (stem.starts_with('.') || !absl::EqualsIgnoreCase(file.extension().string(), ".npy"))
-      continue;
-    if (!files.try_emplace(stem, file).second) {
+    if (name.stem.starts_with('.') || name.format == formats::Format::kTable) continue;
+    if (!files.try_emplace(name.stem, file).second) {
       return Fail(Reason::kBadRequest, "--preload ", folder_, ": two files have the stem ",
-                  Quoted(stem));
+                  Quoted(name.stem));
     }
   }
   if (error) return Fail(Reason::kBadRequest, "--preload ", folder_, ": ", error.message());
@@ -67,9 +108,12 @@ absl::StatusOr<Preloader::Files> Preloader::List() const {
 
 absl::Status Preloader::Load() {
   LINALGD_ASSIGN_OR_RETURN(const Files files, List());
-  if (files.empty()) Log(Level::kWarn, "--preload ", folder_, " has no .npy files");
-  for (const auto& [name, file] : files)
-    LINALGD_RETURN_IF_ERROR(InContext(LoadFile(name, file), "--preload " + file.string()));
+  if (files.empty()) {
+    Log(Level::kWarn, "--preload ", folder_,
+        " has no .npy, .npz, .safetensors, .mtx, .fvecs, .ivecs or .bvecs files");
+  }
+  for (const auto& [stem, file] : files)
+    LINALGD_RETURN_IF_ERROR(LoadFile(stem, file, "--preload " + file.string()));
   return absl::OkStatus();
 }
 
@@ -84,15 +128,15 @@ void Preloader::Reload(bool everything) {
   // First, so that their room is free for the rest.
   size_t changes = std::erase_if(tried_, [&](const auto& tried) {
     if (files->contains(tried.first)) return false;
-    engine_.store().RemoveName(tried.first);
+    for (const std::string& name : tried.second.names) engine_.store().RemoveName(name);
     return true;
   });
-  for (const auto& [name, file] : *files) {
-    if (!everything && tried_.contains(name) && tried_[name] == VersionOf(file)) continue;
+  for (const auto& [stem, file] : *files) {
+    if (!everything && tried_.contains(stem) && tried_[stem].version == VersionOf(file)) continue;
     ++changes;
-    if (const absl::Status status = LoadFile(name, file); !status.ok())
-      Log(Level::kError, "--preload ", Quoted(file.string(), PATH_MAX), ": ", status.message(),
-          "; its name stays as it was");
+    const std::string label = "--preload " + Quoted(file.string(), PATH_MAX);
+    if (const absl::Status status = LoadFile(stem, file, label); !status.ok())
+      Log(Level::kError, status.message(), "; a name that it did not load stays as it was");
   }
   if (everything || changes > 0) Log(Level::kInfo, "reread --preload ", folder_);
 }

@@ -6,7 +6,7 @@
 #include <fstream>
 #include <thread>
 
-#include "core/npy.h"
+#include "formats/npy.h"
 #include "gtest/gtest.h"
 #include "linalgd/client.h"
 #include "tests/support/server_process.h"
@@ -77,7 +77,7 @@ TEST_F(GrowthTest, ADurableTensorIsItsIdAlone) {
 TEST_F(GrowthTest, ANameFollowsItsFileAndARecipeKeepsTheVersionThatItUsed) {
   const auto save = [&](const Tensor& tensor) {
     std::ofstream file(folder_ + "/next");
-    ThrowIfFailed(WriteNpy(tensor, file));
+    formats::WriteNpy(tensor, file);
     file.close();
     std::filesystem::rename(folder_ + "/next", folder_ + "/x.npy");
   };

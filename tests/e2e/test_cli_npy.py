@@ -75,9 +75,15 @@ def test_bad_files_are_named(ctl, tmp_path, name):
     assert_mentions(ctl.failure("put x.npy"), "x.npy", *mentions)
 
 
-def test_npz_archive_is_refused(ctl, tmp_path):
-    np.savez(tmp_path / "x.npz", X)
-    assert_mentions(ctl.failure("put x.npz"), "x.npz")
+@pytest.mark.parametrize("dtype", ["bfloat16", "float8_e4m3fn", "float8_e5m2"])
+def test_bare_bytes_take_the_dtype_that_is_given(ctl, stub, tmp_path, dtype):
+    x = X.astype(dtype)
+    np.save(tmp_path / "x.npy", x)
+    np.savez(tmp_path / "x.npz", x)
+    for file in ("x.npy", "x.npz"):
+        assert ctl.output(f"put {file} --dtype {dtype}").strip() == stub.put(x)
+    assert_mentions(ctl.failure("put x.npy"), f"--dtype {dtype}")
+    assert_mentions(ctl.failure("put x.npy --dtype float16"), f"--dtype {dtype}")
 
 
 def test_dtype_that_npy_cannot_hold_is_refused(ctl, stub):

@@ -16,6 +16,7 @@ CLIENT = ("core/", "linalgd/")
 # A file must satisfy every entry that its path starts with.
 ALLOWED = {
     "core/": (),
+    "formats/": ("core/", "nlohmann/"),
     "proto/": ("core/", *WIRE),
     "kernels/ops/": ("core/",),
     "kernels/cpu/": (*KERNEL, "hwy/"),
@@ -33,13 +34,13 @@ ALLOWED = {
     "server/api/job_stream.": ("core/", "server/engine/", "server/api/"),
     "server/api/outbox.": ("core/", "server/engine/", "proto/"),
     "server/api/inline_jobs.": ("server/engine/",),
-    "server/app/": ("core/", "kernels/", "server/", *GRPC, "CLI/", "gperftools/"),
+    "server/app/": ("core/", "formats/", "kernels/", "server/", *GRPC, "CLI/", "gperftools/"),
     "client/cpp/": (*CLIENT, "proto/", "grpcpp/", *WIRE),
-    "client/cli/": (*CLIENT, "CLI/", "nlohmann/"),
+    "client/cli/": (*CLIENT, "formats/", "CLI/", "nlohmann/"),
 }
 SOURCES = [
     str(path.relative_to(ROOT))
-    for folder in ("core", "proto", "kernels", "server", "client/cpp", "client/cli")
+    for folder in ("core", "formats", "proto", "kernels", "server", "client/cpp", "client/cli")
     for path in (ROOT / folder).rglob("*")
     if path.suffix in (".h", ".cc")
 ]

@@ -17,7 +17,8 @@ extern "C" int LLVMFuzzerInitialize(int* /*argc*/, char*** /*argv*/) {
   for (const auto& target : linalgd::test::FuzzTargets()) {
     if (name != nullptr && std::string_view(name) == target.name) chosen = target;
   }
-  linalgd::test::Insist(chosen.run != nullptr, "FUZZ_TARGET is not job, stream, npy or text");
+  linalgd::test::Insist(chosen.run != nullptr,
+                        "FUZZ_TARGET is not a target; see scripts/fuzz --help");
   const char* corpus = std::getenv("FUZZ_CORPUS");
   if (corpus == nullptr) return 0;
   int number = 0;

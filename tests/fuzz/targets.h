@@ -17,13 +17,14 @@ struct FuzzTarget {
 // Decoding, planning and running one request; and a stream's frames, through the real handler.
 FuzzTarget JobTarget();
 FuzzTarget StreamTarget();
-// The readers of files.
-FuzzTarget NpyTarget();
-FuzzTarget TextTarget();
+// The token file's reader, and one target for each format of tensor files.
 FuzzTarget TokenFileTarget();
+std::vector<FuzzTarget> FileTargets();
 
 inline std::vector<FuzzTarget> FuzzTargets() {
-  return {JobTarget(), StreamTarget(), NpyTarget(), TextTarget(), TokenFileTarget()};
+  std::vector<FuzzTarget> targets = FileTargets();
+  targets.insert(targets.begin(), {JobTarget(), StreamTarget(), TokenFileTarget()});
+  return targets;
 }
 
 // Aborts with the text unless it holds.

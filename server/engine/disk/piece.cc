@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "absl/strings/numbers.h"
+#include "core/safetensors_dtype.h"
 #include "core/tensor_id.h"
 #include "nlohmann/json.hpp"
 
@@ -14,26 +15,10 @@ using Json = nlohmann::json;
 constexpr int64_t kLengthBytes = sizeof(uint64_t);
 constexpr int64_t kMaxHeaderBytes = 2048;
 
-// What safetensors lacks is stored as unsigned integers, and the metadata has the true dtype.
-std::string StoredDType(DType dtype) {
-  const int bits = 8 * ElementBytes(dtype);
-  if (dtype == DType::kBool) return "BOOL";
-  if (dtype == DType::kBfloat16) return "BF16";
-  if (dtype == DType::kComplex64) return "C64";
-  if (dtype == ParseDType("float8_e4m3fn")) return "F8_E4M3";
-  if (dtype == ParseDType("float8_e5m2")) return "F8_E5M2";
-  if (dtype == ParseDType("float8_e8m0fnu")) return "F8_E8M0";
-  const DTypeKind kind = KindOf(dtype);
-  return absl::StrCat(kind == DTypeKind::kFloat    ? "F"
-                      : kind == DTypeKind::kSigned ? "I"
-                                                   : "U",
-                      bits);
-}
-
 Json DescribeData(const Piece& piece) {
   Shape shape = piece.spec.shape;
   if (!piece.parent.empty()) shape[0] -= piece.parent_rows;
-  return {{"dtype", StoredDType(piece.spec.dtype)},
+  return {{"dtype", SafetensorsDType(piece.spec.dtype)},
           {"shape", shape},
           {"data_offsets", Shape{0, piece.spec.bytes() - piece.first_byte()}}};
 }

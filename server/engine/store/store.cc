@@ -380,7 +380,7 @@ absl::Status Missing(std::vector<std::string> names, bool first_is_preloaded) {
       Reason::kTensorMissing,
       first_is_preloaded
           ? absl::StrCat("no preloaded tensor is named ", first,
-                         "; expected the stem of a .npy file in the server's --preload")
+                         "; expected the stem of a file in the server's --preload, or STEM:NAME")
           : absl::StrCat("tensor ", first, more, " not found on this server; send it inline"));
   error.missing = std::move(names);
   return ToStatus(error);

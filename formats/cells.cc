@@ -1,14 +1,15 @@
-#include "client/cli/cells.h"
+#include "formats/cells.h"
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <cmath>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 
-namespace linalgd::cli {
+namespace linalgd::formats {
 namespace {
 
 constexpr std::string_view kDigits = "0123456789";
@@ -34,6 +35,12 @@ std::string TakeSign(std::string_view& text) {
   return "";
 }
 
+template <typename T>
+std::string Shortest(T value) {
+  std::array<char, 32> text{};
+  return {text.data(), std::to_chars(text.data(), text.data() + text.size(), value).ptr};
+}
+
 }  // namespace
 
 std::optional<std::string> Normalize(std::string_view cell, char decimal_mark) {
@@ -45,7 +52,9 @@ std::optional<std::string> Normalize(std::string_view cell, char decimal_mark) {
   }
   const std::string_view whole = TakeDigits(cell);
   out += whole;
-  while (Take(cell, decimal_mark == '.' ? "," : ".")) {
+  // A spreadsheet in France marks thousands with a space that does not break.
+  while (Take(cell, decimal_mark == '.' ? "," : ".") || Take(cell, "\u00A0") ||
+         Take(cell, "\u202F")) {
     const std::string_view thousands = TakeDigits(cell);
     if (whole.empty() || whole.size() > 3 || whole.front() == '0' || thousands.size() != 3)
       return std::nullopt;
@@ -57,7 +66,10 @@ std::optional<std::string> Normalize(std::string_view cell, char decimal_mark) {
     (out += '.') += fraction;
   }
   if (whole.empty() && fraction.empty()) return std::nullopt;
-  if (Take(cell, "e") || Take(cell, "E")) {
+  // Fortran leaves out the letter to make room for a third digit, as in 0.1000-119.
+  const bool bare_exponent = whole.size() <= 1 && fraction.size() >= 3 && cell.size() == 4 &&
+                             (cell[0] == '-' || cell[0] == '+') && cell[1] != '0';
+  if (bare_exponent || Take(cell, "e") || Take(cell, "E") || Take(cell, "d") || Take(cell, "D")) {
     out += "e" + TakeSign(cell);
     const std::string_view exponent = TakeDigits(cell);
     if (exponent.empty()) return std::nullopt;
@@ -81,11 +93,24 @@ bool StartsWithSpreadsheetError(std::string_view text) {
                              [&](std::string_view error) { return text.starts_with(error); });
 }
 
+bool IsMissing(std::string_view cell) {
+  constexpr auto kWords =
+      std::to_array<std::string_view>({"na", "<na>", "n/a", "#n/a", "null", "none", "-", "?"});
+  return std::ranges::count(kWords, Lower(cell)) > 0;
+}
+
+bool IsDigits(std::string_view cell) { return !TakeDigits(cell).empty() && cell.empty(); }
+
+bool IsWord(std::string_view cell) { return !cell.empty() && !IsMeantAsNumber(cell); }
+
+bool IsLabel(std::string_view cell) {
+  if (IsWord(cell)) return true;
+  return TakeDigits(cell).size() == 4 && Take(cell, "-") && TakeDigits(cell).size() == 2;
+}
+
 bool IsMeantAsNumber(std::string_view cell) {
-  constexpr auto kBlanks =
-      std::to_array<std::string_view>({"na", "n/a", "null", "none", "-", "?", "true", "false"});
-  if (IsNumber(cell) || StartsWithSpreadsheetError(cell) ||
-      std::ranges::count(kBlanks, Lower(cell)) > 0)
+  if (IsNumber(cell) || StartsWithSpreadsheetError(cell) || IsMissing(cell) ||
+      Lower(cell) == "true" || Lower(cell) == "false")
     return true;
   // A digit, with nothing but signs and symbols before it and no word after it.
   const size_t digit = cell.find_first_of(kDigits);
@@ -115,4 +140,13 @@ std::optional<Number> ToNumber(const std::string& normalized, DType dtype) {
   return std::nullopt;
 }
 
-}  // namespace linalgd::cli
+std::string FormatNumber(const Tensor& tensor, int64_t position) {
+  const Number number = GetNumber(tensor, position);
+  const auto* real = std::get_if<double>(&number);
+  if (real == nullptr) return std::visit([](auto integer) { return Shortest(integer); }, number);
+  if (std::isnan(*real)) return "nan";
+  return tensor.spec.dtype == DType::kFloat64 ? Shortest(*real)
+                                              : Shortest(static_cast<float>(*real));
+}
+
+}  // namespace linalgd::formats
