@@ -1,9 +1,14 @@
 """linalgctl reads tables as people save them, and refuses rather than misreads."""
 
+import importlib.util
+from pathlib import Path
+
 import numpy as np
+import pandas as pd
 import pytest
 
 from support.checks import assert_mentions, assert_same_bits
+from support.ids import plain_id
 
 TABLE = [[1.5, -2, 30], [4, 0.25, -6]]
 CLEAN = "1.5,-2,30\n4,0.25,-6\n"
@@ -33,6 +38,7 @@ SPELLINGS = {
     "quoted numbers": '"1.5","-2","30"\n"4","0.25","-6"\n',
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "exponents and signs": "+1.5,-2.,3E+01\n4e0,.25,-6\n",
+    "Fortran's exponents": " 0.1500D+01 -0.2000D+01  0.3000D+02\n 4.0d0 2.5d-1 -6D0\n",
     "decimal commas with semicolons": SEMICOLONS,
     "decimal commas with tabs": SEMICOLONS.replace(";", "\t"),
     "quoted decimal commas": '"1,5",-2,30\n4,"0,25",-6\n',
@@ -57,6 +63,8 @@ READINGS = {
     "named delimiter": (CLEAN.replace(",", "|"), "--delimiter |", TABLE),
     "tab by name": (CLEAN.replace(",", "\t"), "--delimiter tab", TABLE),
     "space by name": (CLEAN.replace(",", "  "), "--delimiter space", TABLE),
+    "Fortran's long exponents": ("0.1000-119 -0.2500+201\n", "", [1e-120, -2.5e200]),
+    "thousands with spaces": ("1\u00a0234,5;2\u202f000\n", "", [1234.5, 2000]),
     "float16": (CLEAN, "--dtype float16", np.float16(TABLE)),
     "integers beyond 2^53": ("9007199254740993,-1\n", "--dtype int64", [2**53 + 1, -1]),
     "integers from savetxt": ("1.000e+00 -2.500e+01\n", "--dtype int32", np.int32([1, -25])),
@@ -74,6 +82,22 @@ REFUSALS = {
     "empty last cell": ("1,2,3\n4,5,\n", "", 2, []),
     "empty cells between tabs": ("1\t\t3\n4\t\t6\n", "", 1, ["empty"]),
     "word among numbers": ("1,2\n3,N/A\n", "", 2, ["N/A"]),
+    "R's NA": ('"V1" "V2"\n"1" 7 NA\n"2" 4 9\n', "", 2, ["NA", "write nan"]),
+    "NA at the top is not a header": ("NA\n4\n", "", 1, ["NA", "write nan"]),
+    "a labelled row of NA": ('"","x"\n"a",NA\n"b",4\n', "", 2, ["write nan"]),
+    "a labelled column of missing values": (",a,b\n0,1,\n1,2,\n", "", 2, ["write nan"]),
+    "labels and no values": (",x\n1,\n2,\n", "", 2, ["write nan"]),
+    "a gap in a numbered header": (",,1\n0,1.5,2\n1,3.5,4\n", "", 1, ["empty"]),
+    "lines count inside quotes": ('"a\nb",c\n1,2\n3,x\n', "", 4, ["x"]),
+    "short last row under labels": ("a,1,2\nb,3,4\nc,5\n", "", 3, []),
+    "counts above the table": ("2,2,benign,malign\n1.5,2,0\n3,4,1\n", "", 2, ["--skip-rows 1"]),
+    "counts as wide as the table": ("2,2,setosa\n1.5,2,0\n3,4,1\n", "", 1, ["--skip-rows 1"]),
+    "missing first value or labels": (",2,3\n4,5,6\n", "", 1, ["write nan", "--row-labels"]),
+    "a name too few": ("a,b\n7,1,2\n3,3,4\n", "", 1, ["--row-labels"]),
+    "labels of which some are numbers": ("the 1 2\n1990 3 4\n", "", 1, ["--row-labels yes"]),
+    "years above labelled rows": ("land,2019,2020\nfr,1.5,2.5\n", "", 1, ["--header"]),
+    "labels and nothing else": ("1\n2\n", "--row-labels yes", 1, ["one column"]),
+    "prices are not labels": ("$4,1\n$5,2\n", "", 1, ["$4"]),
     "typo in the first row is not a header": ("1,2O,3\n4,5,6\n", "", 1, ["2O"]),
     "header when told there is none": ("a,b\n1,2\n", "--header no", 1, ["a"]),
     "footer": ("1,2\n3,4\ntotal,6\n", "", 3, ["total"]),
@@ -100,6 +124,48 @@ DOUBTFUL = {
     "decimal or thousands points": ("1.200;1.500\n3.400;7.000\n", "--decimal"),
     "column numbers or data": ("0,1\n1.5,2\n3.5,4\n", "--header"),
     "second header or a bad first cell": ("load\nabout 2.5\n7\n8\n", "--"),
+}
+
+SQUARE, VECTOR = [[7.0, 5], [4, 9]], [2.5, 8]
+LABELS, HEADER = "--row-labels no", "for a header"
+
+# text, options, what is read, and what the notes must mention.
+NOTED = {
+    "R's write.table": ('"V1" "V2"\n"1" 7 5\n"2" 4 9\n', "", SQUARE, [HEADER, LABELS]),
+    "write.table with tabs": ('"a"\t"b"\n"3"\t7\t5\n"8"\t4\t9\n', "", SQUARE, [LABELS]),
+    "write.table, unquoted": ("V1 V2\n1 7 5\n2 4 9\n", "", SQUARE, [LABELS]),
+    "write.table, no names": ('"1" 7 5\n"2" 4 9\n', "", SQUARE, [LABELS]),
+    "write.table, years": ('"2019" "2020"\n"a b" 7 5\n"c" 4 9\n', "", SQUARE, [HEADER, LABELS]),
+    "write.table of a vector": ('"x"\n"1" 2.5\n"2" 8\n', "", VECTOR, [LABELS]),
+    "R's write.csv": ('"","V1","V2"\n"1",7,5\n"2",4,9\n', "", SQUARE, [HEADER, LABELS]),
+    "write.csv of a vector": ('"","x"\n"1",2.5\n"2",8\n', "", VECTOR, [LABELS]),
+    "write.csv2": ('"";"x"\n"1";2,5\n"2";8\n', "", VECTOR, [LABELS]),
+    "pandas' Series with no index": ("0\n2.5\n8.0\n", "", [0, 2.5, 8], ["--header yes"]),
+    "an index saved twice": ("Unnamed: 0,a,b\n0,7,5\n1,4,9\n", "", SQUARE, [LABELS]),
+    "a named count": ("id,x\n1,7\n2,4\n", "", [[1.0, 7], [2, 4]], ["--row-labels yes"]),
+    "a title over a count": ("Results\n1 7\n2 4\n", "", [[1.0, 7], [2, 4]], ["--row-labels yes"]),
+    "labels with no header": ("a,7,5\nb,4,9\n", "", SQUARE, [LABELS, "--header yes"]),
+    "a label of two lines": ('id,x\n"a\nb",2.5\nc,8\n', "", VECTOR, [LABELS]),
+    "a row of totals": ("id,x\na,2.5\nTotal,8\n", "", VECTOR, ["table:3", "summary"]),
+    "a bad first cell": ("about 2.5\n2.5\n8\n", "", VECTOR, ["table:1", "about 2.5", HEADER]),
+    "told to skip": ("March\nload\n2.5\n8\n", "--header no --skip-rows 2", VECTOR, []),
+    "a comment": ("7,5\n#1,2\n4,9\n", "--delimiter ,", SQUARE, ["table:2", "comment"]),
+    "a row of missing values": ("7,5\n,\n4,9\n", "--delimiter ,", SQUARE, ["table:2", "nan"]),
+    "a column of missing values": ("7,5,\n4,9,\n", "--delimiter ,", SQUARE, ["columns", "nan"]),
+    "a gap in one column": ("2.5\n\n8\n\n", "", VECTOR, ["table:2", "nan"]),
+    "told of labels": ("3 7.0 5\n1 4 9\n", "--row-labels yes", SQUARE, []),
+    "told of both": ("id,1,2\n3,7,5\n1,4,9\n", "--row-labels yes --header yes", SQUARE, []),
+    "told of labels under years": (",2019\n7,2.5\n3,8\n", "--row-labels yes", VECTOR, [HEADER]),
+    "told of no labels": (";x\n7;5\n4;9\n", "--row-labels no --header yes", SQUARE, []),
+    "nothing to say": ("7 5\n4 9\n\n", "", SQUARE, []),
+}
+
+INDEXES = {
+    "counting": pd.RangeIndex(2),
+    "filtered": [3, 11],
+    "words": ["Merc 230", "b, c"],
+    "named": pd.Index(["a", "b"], name="id"),
+    "dates": pd.date_range("2020-01-31 12:00", periods=2),
 }
 
 
@@ -130,6 +196,37 @@ def test_reads_what_savetxt_writes(read, tmp_path, rng, options):
     x = rng.standard_normal((50, 3)) * 10.0 ** rng.integers(-320, 300, (50, 3))
     np.savetxt(tmp_path / "saved", x, **options)
     assert_same_bits(read((tmp_path / "saved").read_text()), x)
+
+
+@pytest.mark.parametrize("name", NOTED)
+def test_what_is_left_out_is_noted(ctl, name):
+    text, options, expected, mentions = NOTED[name]
+    status, stdout, stderr = ctl.run(f"put - {options}", text.encode())
+    assert (status, stdout.strip()) == (0, plain_id(np.array(expected))), stderr
+    assert_mentions(stderr.replace("standard input", "table"), *mentions)
+    assert mentions or not stderr
+
+
+@pytest.mark.parametrize("separator", ",;\t| ")
+@pytest.mark.parametrize("index", INDEXES)
+def test_reads_what_pandas_writes(read, separator, index):
+    for columns in (["x", "y", "z"], None)[: 1 if index == "named" else 2]:
+        frame = pd.DataFrame(TABLE, INDEXES[index], columns)
+        assert_same_bits(read(frame.to_csv(sep=separator)), TABLE)
+        assert_same_bits(read(frame.iloc[:, 0].to_csv(sep=separator)), [1.5, 4])
+
+
+def test_an_index_of_floats_or_of_two_levels(read):
+    for index in ([0.5, 1.5], pd.MultiIndex.from_tuples([(0, 1), (0, 2)])):
+        assert_same_bits(read(pd.DataFrame(TABLE, index).to_csv()), TABLE)
+
+
+@pytest.mark.parametrize("name", ["iris", "breast_cancer"])
+def test_the_hint_for_scikit_learns_files_works(ctl, read, tmp_path, name):
+    folder = Path(importlib.util.find_spec("sklearn").origin).parent / "datasets/data"
+    expected = np.loadtxt(folder / f"{name}.csv", delimiter=",", skiprows=1)
+    assert_same_bits(read((folder / f"{name}.csv").read_text(), "--skip-rows 1"), expected)
+    assert_mentions(ctl.failure("put table"), "--skip-rows 1")
 
 
 @pytest.mark.parametrize("name", REFUSALS)

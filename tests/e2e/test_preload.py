@@ -1,14 +1,21 @@
-"""--preload gives the operator's .npy files read-only names."""
+"""--preload gives the operator's files read-only names."""
+
+import gzip
 
 import numpy as np
 import pytest
+import safetensors.numpy
+import scipy.io
+import scipy.sparse
 
 from support.ascend import assert_ran_on
 from support.checks import assert_error, assert_mentions, assert_same_bits, refusal
+from support.ids import plain_id
 from support.messages import KIB, MIB, put_job, solve_job, to_array
 from support.npy import npy_bytes
 from support.protos import pb
 from support.server import run_linalgd
+from support.vecs import vecs_bytes
 
 pytestmark = pytest.mark.every_device
 
@@ -32,6 +39,25 @@ def test_files_are_named_by_stem_whatever_their_layout(serve, device, real, tmp_
     assert sorted(listed.preloaded_names) == ["factor", "fortran.v2"]
     assert listed.id == stub.put(factor)
     assert refusal(stub.get, "@notes").missing == ["notes"]
+
+
+def test_each_format_and_each_array_gets_a_name(serve, tmp_path):
+    single = np.float32(FACTOR)
+    np.savez_compressed(tmp_path / "pair.npz", a=FACTOR, b=-FACTOR)
+    scipy.sparse.save_npz(tmp_path / "sparse.npz", scipy.sparse.csr_array(FACTOR))
+    safetensors.numpy.save_file({"w": single}, tmp_path / "one.safetensors")
+    scipy.io.mmwrite(tmp_path / "market.mtx", FACTOR)
+    (tmp_path / "packed.NPY.gz").write_bytes(gzip.compress(npy_bytes(FACTOR)))
+    (tmp_path / "base.fvecs").write_bytes(vecs_bytes(single))
+    (tmp_path / "table.csv.gz").write_bytes(gzip.compress(b"1,2\n"))
+    _, stub = serve("--preload", tmp_path)
+    listed = stub.ListTensors(pb.ListTensorsRequest()).tensors
+    assert {tensor.id: sorted(tensor.preloaded_names) for tensor in listed} == {
+        plain_id(FACTOR): ["market", "packed", "pair:a", "sparse"],
+        plain_id(-FACTOR): ["pair:b"],
+        plain_id(single): ["base", "one"],
+    }
+    assert_same_bits(stub.get("@pair:b"), -FACTOR)
 
 
 def test_preloaded_tensor_is_never_evicted_or_deleted(serve, tmp_path):

@@ -20,6 +20,7 @@ from support.checks import (
 from support.ids import append_id, plain_id
 from support.messages import KIB, MIB, chunked, dtype_number, get_job, job, to_array
 from support.npy import npy_bytes
+from support.protos import pb
 from support.server import Server, wait_until
 from support.stub import Stub
 
@@ -130,6 +131,34 @@ def test_a_bad_file_keeps_its_old_version_and_the_others_change(preloading, file
     assert_mentions(preloading.log()[logged:], "error", "w.npy")
     assert_same_bits(stub.get("@w"), OLD)
     assert_same_bits(stub.get("@x"), NEW)
+
+
+def test_the_names_of_an_archive_follow_its_arrays(preloading, files, stub):
+    def served_after(**arrays):
+        np.savez_compressed(files / "m.npz", **arrays)
+        reread(preloading)
+        listed = stub.ListTensors(pb.ListTensorsRequest()).tensors
+        return {name: t.id for t in listed for name in t.preloaded_names if name != "w"}
+
+    old, new, half = plain_id(OLD), plain_id(NEW), np.zeros(600 * KIB, "int8")
+    assert served_after(a=OLD, b=NEW) == {"m:a": old, "m:b": new}
+    kept = served_after(a=NEW, c=OLD)
+    assert kept == {"m:a": new, "m:c": old}
+    install(files / "m:d.npy", OLD)
+    kept["m:d"] = old
+    for bad, mention in [
+        ({"words": np.array(["text"])}, "array 'words'"),
+        ({"x": half, "y": half}, "--store-bytes"),
+        ({"n" * 63: NEW}, "at most 64"),
+        ({"d": NEW}, "another file"),
+    ]:
+        logged = len(preloading.log())
+        assert served_after(a=OLD, **bad) == kept
+        assert_mentions(preloading.log()[logged:], "error", "m.npz", mention)
+    assert served_after(a=NEW) == {"m": new, "m:d": old}
+    (files / "m.npz").unlink()
+    reread(preloading)
+    assert refusal(stub.get, "@m").missing == ["m"]
 
 
 def test_an_admitted_job_keeps_the_version_that_it_began_with(preloading, files, stub):
