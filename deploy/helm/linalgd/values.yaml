@@ -27,7 +27,7 @@ tokens:
   secretName: ""
 
 preload:
-  # A volume of .npy files, such as `persistentVolumeClaim: {claimName: factors}`.
+  # A volume for --preload, such as `persistentVolumeClaim: {claimName: factors}`.
   volume: {}
   watch: false  # Reread it whenever its files change.
 

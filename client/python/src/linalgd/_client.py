@@ -134,7 +134,7 @@ class Client(Operations[Array, tuple[Array, ...]]):
         complete(self._core.delete(tensor, durable, tenant, timeout))
 
     def named(self, name: str, *, timeout: float | None = None) -> Handle:
-        """Looks up a tensor that the operator loaded with `--preload`, by its file's stem.
+        """Looks up a tensor from the server's `--preload`, by its file's stem or STEM:NAME.
 
         Each job uses the file's current version, and brings the handle up to date with it.
 
