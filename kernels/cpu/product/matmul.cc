@@ -51,8 +51,7 @@ std::array<Cut, 3> CutIntoTiles(const Problem& problem, const Product& product,
   auto& [m, n, k] = cuts;
   const auto tile_work = [&] { return cuts[0].longest() * cuts[1].longest() * cuts[2].longest(); };
   // A thin product loses less to small tiles than to a look at its factors.
-  const bool ordinary = tile_work() > 4 * kSlowTileWork &&
-                        std::min(m.size, n.size) > kMinTileSize &&
+  const bool ordinary = tile_work() > kSlowTileWork && std::min(m.size, n.size) > kMinTileSize &&
                         !HasTinyElements<T>(problem.input(0), executor) &&
                         !HasTinyElements<T>(problem.input(1), executor);
   while (tile_work() > (ordinary ? kTileWork : kSlowTileWork))

@@ -9,9 +9,6 @@
 extern "C" {
 // Only OpenBLAS's threaded builds have it.
 __attribute__((weak)) int blas_thread_shutdown_();
-// The last argument is the length of `uplo`, which Fortran passes unseen.
-void spotrf_(const char* uplo, const int* n, float* a, const int* pitch, int* info, size_t);
-void dpotrf_(const char* uplo, const int* n, double* a, const int* pitch, int* info, size_t);
 }
 
 namespace linalgd::cpu {
@@ -79,39 +76,9 @@ void AddProduct(T scale, Matrix<T> a, Matrix<T> b, Matrix<T> c, int64_t m, int64
                                     b.data, b.pitch, 1, c.data, c.pitch);
 }
 
-template <typename T>
-void SubtractSquare(Matrix<T> a, Matrix<T> c, int64_t n, int64_t k) {
-  const BlasTurn turn;
-  Pick<T>(cblas_ssyrk, cblas_dsyrk)(OrderOf(c), CblasLower, CblasNoTrans, n, k, -1, a.data, a.pitch,
-                                    1, c.data, c.pitch);
-}
-
-template <typename T>
-void DivideByTranspose(Matrix<T> b, Matrix<T> l, int64_t m, int64_t n) {
-  const BlasTurn turn;
-  Pick<T>(cblas_strsm, cblas_dtrsm)(OrderOf(b), CblasRight, CblasLower, CblasTrans, CblasNonUnit, m,
-                                    n, 1, l.data, l.pitch, b.data, b.pitch);
-}
-
-template <typename T>
-int64_t FactorLower(Matrix<T> a, int64_t n) {
-  const auto order = static_cast<int>(n);
-  const auto pitch = static_cast<int>(a.pitch);
-  int info = 0;
-  const BlasTurn turn;
-  Pick<T>(spotrf_, dpotrf_)(a.by_columns ? "L" : "U", &order, a.data, &pitch, &info, 1);
-  // OpenBLAS lets a NaN pivot through.
-  int64_t column = 0;
-  while (column < (info > 0 ? info - 1 : n) && *a.From(column, column).data > 0) ++column;
-  return column;
-}
-
-#define LINALGD_INSTANTIATE(T)                                                             \
-  template void AddProduct(T, Matrix<T>, Matrix<T>, Matrix<T>, int64_t, int64_t, int64_t); \
-  template void SubtractSquare(Matrix<T>, Matrix<T>, int64_t, int64_t);                    \
-  template void DivideByTranspose(Matrix<T>, Matrix<T>, int64_t, int64_t);                 \
-  template int64_t FactorLower(Matrix<T>, int64_t);
-LINALGD_INSTANTIATE(float)
-LINALGD_INSTANTIATE(double)
+template void AddProduct(float, Matrix<float>, Matrix<float>, Matrix<float>, int64_t, int64_t,
+                         int64_t);
+template void AddProduct(double, Matrix<double>, Matrix<double>, Matrix<double>, int64_t, int64_t,
+                         int64_t);
 
 }  // namespace linalgd::cpu

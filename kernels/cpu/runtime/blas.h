@@ -60,16 +60,4 @@ struct Matrix {
 template <typename T>
 void AddProduct(T scale, Matrix<T> a, Matrix<T> b, Matrix<T> c, int64_t m, int64_t k, int64_t n);
 
-// The lower triangle of c[n,n] -= a[n,k] * a'. The two run the same way.
-template <typename T>
-void SubtractSquare(Matrix<T> a, Matrix<T> c, int64_t n, int64_t k);
-
-// b[m,n] = b * inverse(l'), for a lower triangle l[n,n]. The two run the same way.
-template <typename T>
-void DivideByTranspose(Matrix<T> b, Matrix<T> l, int64_t m, int64_t n);
-
-// Factors the lower triangle in place. Returns n, or the first column whose pivot is not positive.
-template <typename T>
-int64_t FactorLower(Matrix<T> a, int64_t n);
-
 }  // namespace linalgd::cpu

@@ -70,12 +70,13 @@ TestCase Case(DType dtype, int variant, int64_t n, std::optional<double> bad_piv
 }
 
 std::vector<TestCase> Cases(DType dtype, bool thorough) {
-  constexpr int64_t kThreeTiles = 517;
+  constexpr int64_t kThreePanels = 317;
   std::vector<TestCase> cases;
   for (int variant = 0; variant < 4; ++variant) {
     cases.push_back(Case(dtype, variant, 9));
     cases.push_back(Case(dtype, variant, thorough ? 270 : 9, variant < 2 ? -1 : NAN));
-    if (thorough || variant < 2) cases.push_back(Case(dtype, variant, kThreeTiles));
+    cases.push_back(Case(dtype, variant, kThreePanels));
+    if (thorough) cases.push_back(Case(dtype, variant, 517));
   }
   for (int64_t n = 1; thorough && n <= 34; ++n) cases.push_back(Case(dtype, 2 + n % 2, n));
   cases.push_back(Case(dtype, 0, 150));  // Two of an accelerator's panels.
