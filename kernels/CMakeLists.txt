@@ -22,8 +22,8 @@ add_library(linalgd_cpu STATIC
   cpu/bits/bits.cc cpu/cast/cast.cc cpu/cast/converter.cc cpu/cast/rounding.cc cpu/cast/widening.cc
   cpu/cpu_device.cc cpu/elementwise/elementwise.cc cpu/elementwise/fused.cc
   cpu/elementwise/loops.cc cpu/factor/cholesky.cc
-  cpu/factor/cholesky_changes.cc cpu/factor/lapack.cc cpu/factor/lu.cc cpu/factor/orthogonal.cc
-  cpu/movement/gathering.cc cpu/movement/movement.cc cpu/movement/shuffles.cc
+  cpu/factor/cholesky_changes.cc cpu/factor/cholesky_panels.cc cpu/factor/lapack.cc
+  cpu/factor/lu.cc cpu/factor/orthogonal.cc cpu/movement/gathering.cc cpu/movement/movement.cc cpu/movement/shuffles.cc
   cpu/movement/strided_loops.cc cpu/movement/transpose.cc cpu/product/matmul.cc cpu/reduce/sum.cc
   cpu/runtime/blas.cc cpu/runtime/executor.cc cpu/runtime/spare_blocks.cc cpu/runtime/targets.cc
   cpu/runtime/thread_pool.cc cpu/search/arg_extreme.cc cpu/search/arg_extreme_scan.cc
@@ -32,10 +32,12 @@ add_library(linalgd_cpu STATIC
   cpu/solve/tiled.cc  cpu/stacks/lanes.cc cpu/stacks/problems.cc)
 target_link_libraries(linalgd_cpu
   PUBLIC linalgd_ops PRIVATE linalgd_highway PkgConfig::openblas Threads::Threads ${CMAKE_DL_LIBS})
-# These have plain loops where Highway 1.0 lacks an operation.
+# These have plain loops where Highway 1.0 lacks an operation. After a precompiled header, GCC would
+# forget the option at Highway's first pragma, and leave them scalar.
 set_source_files_properties(cpu/cast/widening.cc cpu/elementwise/loops.cc cpu/movement/shuffles.cc
   cpu/factor/cholesky_changes.cc cpu/product/matmul.cc cpu/reduce/sum.cc cpu/search/cdist.cc
-  cpu/search/nearest_scan.cc PROPERTIES COMPILE_OPTIONS -ftree-vectorize)
+  cpu/search/nearest_scan.cc PROPERTIES
+  COMPILE_OPTIONS -ftree-vectorize SKIP_PRECOMPILE_HEADERS ON)
 # Kernels read floats as integers of the same width.
 target_compile_options(linalgd_cpu PRIVATE -fno-strict-aliasing)
 linalgd_precompile(linalgd_cpu base)

@@ -1,6 +1,6 @@
 """GCC 12 to 14 can spill an AVX-512 mask register narrow and reload it wide (GCC bug 117159), so
 that the upper bits are whatever the stack held. This reads the server's machine code for that,
-and so needs no processor that can run it."""
+and so needs no processor that can run it. It also looks for loops that have been left scalar."""
 
 import platform
 import re
@@ -38,9 +38,20 @@ def test_the_pattern_is_recognised():
     assert not wide_reloads(spill + " 2:\tmovzx  eax,WORD PTR [rsp-0x20]\n")
 
 
-def test_no_mask_is_reloaded_wider_than_it_was_spilled():
+@pytest.fixture(scope="module")
+def listings():
+    """One for each function."""
     command = ["objdump", "--disassemble", "--demangle", "--no-show-raw-insn", "-M", "intel"]
-    listing = subprocess.check_output([*command, BIN_DIR / "linalgd"], text=True)
-    functions = [text for text in listing.split("\n\n") if "\tkmov" in text]
+    return subprocess.check_output([*command, BIN_DIR / "linalgd"], text=True).split("\n\n")
+
+
+@pytest.mark.parametrize("loop", ["ConvertEach<float, double", "PlainLoop<float, std::less<"])
+def test_the_plain_loops_are_vectorised(listings, loop):
+    found = [text for text in listings if re.match(rf".*N_AVX2::.*{loop}", text)]
+    assert found and all("ymm" in text for text in found)
+
+
+def test_no_mask_is_reloaded_wider_than_it_was_spilled(listings):
+    functions = [text for text in listings if "\tkmov" in text]
     assert functions, "the server has no AVX-512 code"
     assert wide_reloads("\n".join(functions)) == []
