@@ -75,7 +75,7 @@ class Scanner {
  private:
   static constexpr int64_t kWidth = kLanes<K>;
   // A wide row keeps only each block's least key, then reads the best block again.
-  static constexpr int64_t kBlock = 64 * kWidth;
+  static constexpr int64_t kWideBlock = 16 * kWidth;
   // Far enough ahead that memory keeps coming while a row's best block is read again.
   static constexpr int64_t kAhead = 2048 / sizeof(K);
 
@@ -95,7 +95,10 @@ class Scanner {
       if (length <= 4 * kWidth) return NarrowRows<4>(data, rows, length, positions);
       return NarrowRows<8>(data, rows, length, positions);
     }
-    for (int64_t row = 0; row < rows; ++row) positions[row] = WideRow(data + row * length, length);
+    for (int64_t row = 0; row < rows; ++row, data += length) {
+      positions[row] = length >= kWideBlock ? WideRow<kWideBlock>(data, length)
+                                            : WideRow<2 * kWidth>(data, length);
+    }
   }
 
   int64_t OneByOne(const K* data, int64_t length, int64_t stride) const {
@@ -145,44 +148,58 @@ class Scanner {
     }
   }
 
-  // Passes over groups of vectors that lack `bits`, which costs less than making their keys.
-  static HWY_INLINE int64_t SkipTo(K bits, const K* data, int64_t i, int64_t length) {
-    const hn::ScalableTag<K> d;
-    const auto has = [&](int v) HWY_ATTR {
-      return hn::Eq(hn::LoadU(d, data + i + v * kWidth), hn::Set(d, bits));
-    };
-    while (i + 4 * kWidth <= length &&
-           hn::AllFalse(d, hn::Or(hn::Or(has(0), has(1)), hn::Or(has(2), has(3)))))
-      i += 4 * kWidth;
-    return i;
+  // The first of a block's elements that is `wanted` once `read` has read it. There must be one.
+  template <int64_t kBlock, typename Read>
+  static HWY_INLINE int64_t FindInBlock(const K* block, K wanted, const Read& read) {
+    constexpr int64_t kWord = std::min<int64_t>(64, kBlock);
+    int64_t found = 0;
+    LINALGD_UNROLL for (int64_t first = kBlock - kWord; first >= 0; first -= kWord) {
+      uint64_t matches = 0;
+      LINALGD_UNROLL for (int64_t i = 0; i < kWord; i += kWidth) matches |=
+          EqualLanes<K>(read(block + first + i), hn::Set(hn::ScalableTag<K>(), wanted)) << i;
+      const int64_t keeps = -static_cast<int64_t>(matches == 0);
+      found = (found & keeps) | ((first + std::countr_zero(matches)) & ~keeps);
+    }
+    return found;
   }
 
+  // No branch depends on where the least element is, so one row's end overlaps the next one's
+  // start.
+  template <int64_t kBlock>
   HWY_INLINE int64_t WideRow(const K* data, int64_t length) const {
     const hn::ScalableTag<K> d;
-    const int64_t last_vector = length - kWidth;
     K best = kMost<K>;
-    int64_t best_block = 0;
-    for (int64_t block = 0; block < length; block += kBlock) {
-      const int64_t last = std::min(block + kBlock - kWidth, last_vector);
-      typename Keys::Tally tally(keys_, hn::LoadU(d, data + last));
-      int64_t i = block;
-#pragma GCC unroll 2
-      for (; i + kWidth <= last; i += 2 * kWidth) {
-        __builtin_prefetch(data + i + kAhead);
-        tally.Add(hn::LoadU(d, data + i), hn::LoadU(d, data + i + kWidth));
+    int64_t best_start = 0;
+    for (int64_t next = 0; next < length;) {
+      // Each lane keeps its least key, and the number of the first block that had it.
+      Vector<K> least = hn::Set(d, kMost<K>);
+      Vector<K> blocks = hn::Zero(d);
+      const int64_t first = next;
+      for (K block = 0; block < kMost<int8_t> && next < length; ++block, next += kBlock) {
+        const K* const from = data + std::min(next, length - kBlock);
+        typename Keys::Tally tally(keys_, hn::LoadU(d, from));
+        LINALGD_UNROLL for (int64_t i = 0; i < kBlock; i += 2 * kWidth) {
+          __builtin_prefetch(from + i + kAhead);
+          tally.Add(hn::LoadU(d, from + i), hn::LoadU(d, from + i + kWidth));
+        }
+        blocks = hn::IfThenElse(hn::Lt(tally.least(), least), hn::Set(d, block), blocks);
+        least = hn::Min(least, tally.least());
       }
-      if (i < last) tally.Add(hn::LoadU(d, data + i), hn::LoadU(d, data + i));
-      const K least = hn::GetLane(Least<K>(tally.least()));
-      best_block = least < best ? block : best_block;
-      best = std::min(best, least);
+      const Vector<K> key = Least<K>(least);
+      const K block =
+          hn::GetLane(Least<K>(hn::IfThenElse(hn::Eq(least, key), blocks, hn::Set(d, kMost<K>))));
+      best_start = hn::GetLane(key) < best ? first + block * kBlock : best_start;
+      best = std::min(best, hn::GetLane(key));
     }
-    int64_t i = best_block;
-    if (const std::optional<K> bits = keys_.BitsOf(best)) i = SkipTo(*bits, data, i, length);
-    for (;; i += kWidth) {
-      const int64_t at = std::min(i, last_vector);
-      const uint64_t matches = EqualLanes<K>(Load(data + at), hn::Set(d, best));
-      if (matches != 0) return at + std::countr_zero(matches);
+    best_start = std::min(best_start, length - kBlock);
+    // Comparing bits costs less than making keys.
+    if (const std::optional<K> bits = keys_.BitsOf(best)) {
+      return best_start + FindInBlock<kBlock>(data + best_start, *bits, [&](const K* at) HWY_ATTR {
+               return hn::LoadU(d, at);
+             });
     }
+    return best_start + FindInBlock<kBlock>(data + best_start, best,
+                                            [&](const K* at) HWY_ATTR { return Load(at); });
   }
 
   // Each lane follows one column.
