@@ -109,12 +109,13 @@ class Transport::Impl {
     std::unique_lock lock(mutex_);
     loop_id_ = std::this_thread::get_id();
     Clock::time_point next_sweep;
+    bool corked = false;
     while (!closed_ || jobs_ > 0 || HasStreams()) {
       const Clock::time_point now = Clock::now();
       Clock::time_point wake = next_sweep;
       if (!waiting_.empty() && waiting_.begin()->first > now)
         wake = std::min(wake, waiting_.begin()->first);
-      if (!answered_.empty()) wake = now;
+      if (!answered_.empty() || corked) wake = now;
       lock.unlock();
       void* tag = nullptr;
       bool ok = false;
@@ -129,8 +130,13 @@ class Transport::Impl {
       }
       Dispatch(Clock::now());
       Deliver(lock);
+      corked = false;
       for (const Link& link : links_) {
-        for (const auto& stream : link.streams()) stream->ReadOn();
+        for (const auto& stream : link.streams()) {
+          stream->ReadOn();
+          if (got != grpc::CompletionQueue::GOT_EVENT) stream->Uncork();
+          corked |= stream->corked();
+        }
       }
     }
     lock.unlock();

@@ -11,6 +11,9 @@ namespace {
 
 // More than a chunk frame's own fields need.
 constexpr int64_t kChunkFrameOverhead = 64;
+// The most jobs that wait for company. They do so only while the server has as many to work on.
+constexpr size_t kCorkedJobs = 8;
+constexpr int kMaxUnflushedFrames = 16;
 constexpr std::chrono::milliseconds kAcceptancePatience{250};
 
 }  // namespace
@@ -57,6 +60,7 @@ void WireStream::OnRead(bool ok) {
   if (ok) {
     Receive(incoming_);
     read_due_ = true;
+    corked_ = turns_.size() < kCorkedJobs && jobs_.size() >= turns_.size() + kCorkedJobs;
   } else {
     reads_closed_ = leaving_ = true;
   }
@@ -65,6 +69,10 @@ void WireStream::OnRead(bool ok) {
 
 void WireStream::ReadOn() {
   if (std::exchange(read_due_, false)) call_->Read(&incoming_, &read_);
+}
+
+void WireStream::Uncork() {
+  if (std::exchange(corked_, false)) Write();
 }
 
 void WireStream::OnFinished() {
@@ -176,26 +184,39 @@ void WireStream::Write() {
   }
   if (writes_closed_) return;
   if (!cancels_.empty()) {
-    v1::StreamRequest frame;
-    frame.set_tag(cancels_.back());
-    frame.mutable_cancel();
-    cancels_.pop_back();
-    writing_ = true;
-    return call_->Write(frame, &written_);
+    SendCancel(cancels_.back());
+    return cancels_.pop_back();
   }
+  if (corked_ && unflushed_ == 0) return;
   while (!turns_.empty()) {
     const uint64_t tag = turns_.front();
     turns_.pop_front();
     v1::StreamRequest frame;
-    if (!FillFrame(tag, frame)) continue;
-    writing_ = true;
-    return call_->Write(frame, &written_);
+    if (FillFrame(tag, frame)) return Send(frame);
   }
+  // The job that was to flush them has gone. No job has this tag, so the frame does nothing else.
+  if (unflushed_ > 0) return SendCancel(0);
   // Not before its last job is over, since that may yet have to be cancelled.
   if (leaving_ && jobs_.empty()) {
     writing_ = writes_closed_ = true;
     call_->WritesDone(&written_);
   }
+}
+
+// Jobs that have queued up share a system call.
+void WireStream::Send(const v1::StreamRequest& frame) {
+  const bool holds = frame.has_job() && !turns_.empty() && unflushed_ < kMaxUnflushedFrames;
+  unflushed_ = holds ? unflushed_ + 1 : 0;
+  writing_ = true;
+  call_->Write(frame, holds ? grpc::WriteOptions().set_buffer_hint() : grpc::WriteOptions(),
+               &written_);
+}
+
+void WireStream::SendCancel(uint64_t tag) {
+  v1::StreamRequest frame;
+  frame.set_tag(tag);
+  frame.mutable_cancel();
+  Send(frame);
 }
 
 // False if the tag has nothing to write after all.

@@ -56,6 +56,10 @@ class WireStream {
   void Add(std::unique_ptr<PendingJob> job);  // It must be ready.
   // Call it after every event, once the answers are delivered. Starting a read costs a system call.
   void ReadOn();
+  // After a reply, new jobs wait a moment for those that the next replies will bring, to share a
+  // system call. So call Uncork as soon as no event is ready.
+  bool corked() const { return corked_; }
+  void Uncork();
   // Gives up on the jobs whose deadlines have passed. If the server has said nothing for the second
   // half of such a job's wait, it may be frozen, so the stream takes no more. Its successor is not
   // ready until the server answers again.
@@ -86,6 +90,8 @@ class WireStream {
   absl::Status ReceiveResult(v1::StreamResponse& frame, InFlight& job) const;
   void Leave(const Error& why);  // Hands back the jobs that it has not yet sent.
   void Write();
+  void Send(const v1::StreamRequest& frame);
+  void SendCancel(uint64_t tag);
   bool FillFrame(uint64_t tag, v1::StreamRequest& frame);
   void HandBack(Jobs::iterator job, Outcome outcome);
   void Report(int64_t total, int64_t remaining) const;
@@ -114,6 +120,8 @@ class WireStream {
   bool knows_traces_ = false;  // An earlier release would refuse a job that had one.
   bool read_due_ = false;
   bool writing_ = false;
+  bool corked_ = false;
+  int unflushed_ = 0;  // Frames that gRPC is holding back.
   bool writes_closed_ = false;
   bool reads_closed_ = false;
   bool finishing_ = false;
