@@ -10,7 +10,7 @@ namespace linalgd {
 
 // Sets every bit of the stack that the caller's next calls will use.
 [[gnu::noinline]] inline void DirtyStack() {
-  std::array<std::byte, 80 << 10> frames;
+  std::array<std::byte, 192 << 10> frames;
   std::memset(frames.data(), 0xFF, frames.size());
   asm volatile("" : : "r"(frames.data()) : "memory");
 }

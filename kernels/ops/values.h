@@ -37,6 +37,14 @@ class Random {
 
 // Reads a tensor, which outlives it.
 class Reader {
+  // Clang 19 does not instantiate it for a generic lambda that comes before it.
+  template <typename T>
+  T Load(int64_t position) const {
+    T value;
+    std::memcpy(&value, data_ + position * sizeof(T), sizeof(T));
+    return value;
+  }
+
  public:
   explicit Reader(const Tensor& tensor);
 
@@ -67,13 +75,6 @@ class Reader {
   bool is_float() const { return format_ != nullptr; }
 
  private:
-  template <typename T>
-  T Load(int64_t position) const {
-    T value;
-    std::memcpy(&value, data_ + position * sizeof(T), sizeof(T));
-    return value;
-  }
-
   const std::byte* data_;
   int width_;
   DTypeKind kind_;

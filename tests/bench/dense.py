@@ -44,23 +44,25 @@ def agrees(product, expected):
     return np.abs(product - expected).max() < 1e-4 * np.abs(expected).max()
 
 
-def pointer_and_pitch(array):
-    return c_void_p(array.ctypes.data), array.strides[0] // array.itemsize
+def address(array):
+    """Its start, and the distance between its rows. The pointer keeps it alive."""
+    return array.ctypes.data_as(c_void_p), array.strides[0] // array.itemsize
 
 
 def gemm(mkl, a, b, is_right):
     a, b, c = padded(a), padded(b), padded(a)
-    arguments = ROW_MAJOR, NO_TRANS, NO_TRANS, *[len(a)] * 3, c_float(1)
-    arguments += *pointer_and_pitch(a), *pointer_and_pitch(b), c_float(0), *pointer_and_pitch(c)
-    multiply = partial(mkl.routine("gemm", "float32"), *arguments)
-    side = repeated("MKL", mean_of(lambda: (multiply(), a, b)), c, is_right)
-    return side if len(a) < 2048 else Side("MKL", lambda: (timed(multiply)[0], c), is_right)
+    arguments = ROW_MAJOR, NO_TRANS, NO_TRANS, *[len(a)] * 3, c_float(1), *address(a), *address(b)
+    multiply = partial(mkl.routine("gemm", "float32"), *arguments, c_float(0), *address(c))
+
+    if len(a) >= 2048:  # Long enough to need no warming up.
+        return Side("MKL", lambda: (timed(multiply)[0], c), is_right)
+    return repeated("MKL", mean_of(multiply), c, is_right)
 
 
 def potrf(mkl, a, is_right, lower):
     """By columns, the upper triangle is our lower one."""
     x = padded(a)
-    arguments = COLUMN_MAJOR, c_char(b"U" if lower else b"L"), len(a), *pointer_and_pitch(x)
+    arguments = COLUMN_MAJOR, c_char(b"U" if lower else b"L"), len(a), *address(x)
     factor = partial(mkl.function("LAPACKE_spotrf_work"), *arguments)
 
     def mean_seconds(repeats):

@@ -8,7 +8,7 @@ import numpy as np
 from bench import native
 from bench.results import Limit, Suite, Table
 
-TRIALS = 5
+TRIALS = 9
 TRIAL_BYTES = 400 << 20
 MEBIBYTES = [8, 32, 128, 512]
 

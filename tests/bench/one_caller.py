@@ -8,7 +8,7 @@ import linalgd
 from bench import limits, masks
 from bench.local_mkl import load_mkl, looping
 from bench.results import Suite
-from bench.timing import Side, compare, timed, warm_up
+from bench.timing import Side, compare, compare_all, timed, warm_up
 from bench.workload import embeddings, is_close, make_workload
 from support.server import Server
 
@@ -19,7 +19,7 @@ the same cores. Data is float32, and the large inputs are resident and have been
 A solve has one right-hand side. Its peer is one thread that loops MKL's tpsv in C. A search is for
 the {k} nearest of {points:,} points of 384 dimensions, against Faiss's flat index on its better
 number of threads. The chain is sum(sqrt(abs((a - b) * c + a))) on {size:,} elements. NumPy does it
-as written or in place, whichever is faster. The limit is that of two cores reading the inputs."""
+as written, and in place. The limit is that of two cores reading the inputs."""
 
 SOLVE_TARGETS = {4096: 1.15, 8192: 1.6}
 POINTS, CHAIN_SIZE = 100_000, 4_000_000
@@ -76,9 +76,9 @@ def compare_chain(client, size, rounds):
         side("NumPy, as written", lambda: np.sqrt(np.abs((a - b) * c + a)).sum()),
         side("NumPy, in place", partial(chain_in_place, a, b, c, np.empty_like(a))),
     ]
-    peer = min(peers * 2, key=lambda peer: peer.turn()[0])
     ours = side("linalgd", partial(chain_on_server, client, *map(client.put, inputs)))
-    return compare("five elementwise steps and a sum", ours, peer, rounds, 3)
+    rows = compare_all("five elementwise steps and a sum", ours, dict.fromkeys(peers, 3), rounds)
+    return [row.within(limits.limit(2, inputs.nbytes)) for row in rows]
 
 
 def run(rounds):
@@ -87,7 +87,6 @@ def run(rounds):
     suite = Suite(method, {"MKL": str(mkl), "NumPy": np.__version__})
     with Server("--device", "cpu") as server, linalgd.connect(server.address) as client:
         suite.comparisons += [compare_solve(client, mkl, n, rounds) for n in SOLVE_TARGETS]
-        chain = compare_chain(client, CHAIN_SIZE, rounds)
-        suite.comparisons.append(chain.within(limits.limit(2, 3 * 4 * CHAIN_SIZE)))
+        suite.comparisons += compare_chain(client, CHAIN_SIZE, rounds)
         suite.comparisons.append(compare_search(client, rounds, suite.settings))
     return suite

@@ -7,11 +7,12 @@ import pytest
 from scipy.linalg import solve_triangular
 
 import linalgd
-from bench import scaling, stacks, tensor
+from bench import hard_points, one_caller, scaling, stacks, tensor
 from bench.results import (
     Comparison,
     Figure,
     Growth,
+    Limit,
     MemoryUse,
     Suite,
     as_json,
@@ -70,6 +71,23 @@ def test_the_stacks_suites_rows_that_need_no_mkl_run_at_a_small_size(server):
         rows = [stacks.compare_solve(client, 9, 1), stacks.compare_bandit(client, 9, 1)]
         rows += stacks.function_rows(client, 3000, 1)
     assert [row.target for row in rows] == [2, 1, 1, 1, 1, 1]
+
+
+def test_the_hard_searches_run_at_a_small_size():
+    suite = hard_points.run(1, points=3000, query_counts=[40])
+    assert [row.target for row in suite.comparisons] == [0.5] * len(hard_points.KINDS)
+
+
+def test_the_chain_is_the_same_on_the_server_and_in_place(server):
+    inputs = np.random.default_rng(0).standard_normal((3, 100))
+    with linalgd.connect(server.address) as client:
+        total = one_caller.chain_on_server(client, *inputs)
+    assert total == pytest.approx(one_caller.chain_in_place(*inputs, np.empty(100)))
+
+
+def test_a_row_with_a_limit_shows_our_share_of_it():
+    row = Comparison("work", "peer", [4], [1]).within(Limit("memory", 1))
+    assert "| 25% of memory " in as_text(Suite("How.", comparisons=[mean_case("all", [row])]))
 
 
 def test_a_row_without_a_target_has_no_verdict():

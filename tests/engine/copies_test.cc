@@ -18,7 +18,7 @@ class CopiesTest : public testing::Test {
     return store_.FindCopy(*Find(tenant, id), "layout").has_value();
   }
   bool Copy(const char* tenant, const std::string& id, int64_t units) {
-    maker_.Request(*Find(tenant, id), "layout", {units * kUnit, [](auto, auto) {}});
+    maker_.Request(Find(tenant, id), "layout", {units * kUnit, [](auto, auto) {}});
     return HasCopy(tenant, id);
   }
 
@@ -72,13 +72,14 @@ TEST_F(CopiesTest, CopiesStayWithinReserves) {
   EXPECT_TRUE(HasCopy("a", "x"));
 }
 
-TEST_F(CopiesTest, OneThatIsReadyAfterItsTensorHasGoneIsDropped) {
+TEST_F(CopiesTest, OneCountsWhileItIsMadeAndIsDroppedIfItsTensorGoes) {
   Put("a", "x", 2);
   const auto replace = [&](auto, auto) {
+    EXPECT_EQ(store_.stats().bytes, 3 * kUnit);
     ThrowIfFailed(store_.Delete("a", "x"));
     Put("a", "x", 2);
   };
-  maker_.Request(*Find("a", "x"), "layout", {kUnit, replace});
+  maker_.Request(Find("a", "x"), "layout", {kUnit, replace});
   EXPECT_EQ(store_.stats().bytes, 2 * kUnit);
 }
 

@@ -40,10 +40,12 @@ class Chain {
   const std::byte* Compute(int64_t first, int64_t count, std::byte* room) const {
     alignas(64) std::array<std::byte, kMaxFusedLaunches * kMaxBlockBytes> intermediates;
     alignas(64) std::array<std::array<std::byte, kMaxBlockBytes>, 2> gathered;
-    std::array<std::byte*, kMaxFusedLaunches> results{};
+    std::array<std::byte*, kMaxFusedLaunches> results;
+    const int64_t share = DivideUp(count, std::ssize(steps_));
     std::byte* unused = intermediates.data();
     for (size_t s = 0; s < steps_.size(); ++s) {
       const Step& step = steps_[s];
+      Prefetch(first + count + static_cast<int64_t>(s) * share, share);
       std::array<const std::byte*, 2> from{};
       for (size_t i = 0; i < step.operands.size(); ++i) {
         const Operand& operand = step.operands[i];
@@ -78,12 +80,16 @@ class Chain {
     int width;
   };
 
-  Operand OperandOf(const View& input, const Part& part, const Shape& shape) const {
+  Operand OperandOf(const View& input, const Part& part, const Shape& shape) {
     // Outputs take turns in memory, so it is the latest one there.
     for (size_t s = steps_.size(); s-- > 0;) {
       if (steps_[s].output.data == input.data) return {.step = s};
     }
     Operand operand{.array = ArrayOf(input, part, shape), .width = ElementBytes(input.spec->dtype)};
+    const std::pair<const std::byte*, int> dense{
+        operand.array->Run(0, StridedLoop{shape}.elements()), operand.width};
+    if (dense.first != nullptr && std::ranges::count(dense_inputs_, dense) == 0)
+      dense_inputs_.push_back(dense);
     if (operand.array->is_constant()) {
       operand.constant.resize(kBlock * operand.width);
       operand.array->Gather(0, kBlock, operand.constant.data());
@@ -91,21 +97,25 @@ class Chain {
     return operand;
   }
 
+  // Each step asks for its share of the next block, so that memory is never idle.
+  [[gnu::always_inline]] void Prefetch(int64_t first, int64_t count) const {
+    for (const auto& [data, width] : dense_inputs_) {
+      for (int64_t i = 0; i < count * width; i += 64)
+        __builtin_prefetch(data + first * width + i, 0, /*locality=*/2);
+    }
+  }
+
   static const std::byte* Read(const Operand& operand, int64_t first, int64_t count,
                                std::byte* room) {
     if (!operand.constant.empty()) return operand.constant.data();
     const std::byte* const run = operand.array->Run(first, count);
-    if (run == nullptr) {
-      operand.array->Gather(first, count, room);
-      return room;
-    }
-    // Memory would otherwise be idle during the other steps.
-    const int64_t bytes = count * operand.width;
-    for (int64_t i = 0; i < bytes; i += 64) __builtin_prefetch(run + 2 * bytes + i, 0, 2);
-    return run;
+    if (run != nullptr) return run;
+    operand.array->Gather(first, count, room);
+    return room;
   }
 
   std::vector<Step> steps_;
+  std::vector<std::pair<const std::byte*, int>> dense_inputs_;  // With their widths.
 };
 
 }  // namespace

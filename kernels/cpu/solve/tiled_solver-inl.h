@@ -51,22 +51,29 @@ class TiledSolver {
       const int64_t filled = rows == kHeight ? count_ * kHeight : 0;
       std::fill(to + filled, to + pitch_ * kHeight, T{0});
       for (const RhsColumns<T>& job : rhs) {
-        Transpose(sizeof(T), job.b + layout_.Unknown(top) * job.stride,
-                  layout_.forward() ? job.stride : -job.stride, to, kHeight, rows, job.count);
+        const T* const from = job.b + layout_.Unknown(top) * job.stride;
+        const int64_t step = layout_.forward() ? job.stride : -job.stride;
+        // A batch is mostly of single columns, for which the call would cost more than the copy.
+        if (job.count > 1) Transpose(sizeof(T), from, step, to, kHeight, rows, job.count);
+        for (int64_t i = 0; job.count == 1 && i < rows; ++i) to[i] = from[i * step];
         to += job.count * kHeight;
       }
     }
   }
 
   void Scatter(std::span<const RhsColumns<T>> rhs, Range rows) const {
-    for (int64_t i = rows.begin; i < std::min(rows.end, layout_.n()); ++i) {
-      const T* from = Solved(i);
-      for (const RhsColumns<T>& job : rhs) {
-        T* const to = job.x + layout_.Unknown(i) * job.stride;
-        ForEachVector<T>(job.count, [&](auto d, int64_t c) HWY_ATTR {
-          hn::StoreU(hn::LoadU(d, from + c), d, to + c);
+    for (int64_t top = rows.begin; top < rows.end; top += kHeight) {
+      const int64_t count = std::min(kHeight, layout_.n() - top);
+      std::array<const T*, kHeight> from;
+      LINALGD_UNROLL for (int64_t i = 0; i < kHeight; ++i) from[i] = Solved(top + i);
+      for (int64_t first = 0; const RhsColumns<T>& job : rhs) {
+        T* const to = job.x + layout_.Unknown(top) * job.stride;
+        const int64_t step = layout_.forward() ? job.stride : -job.stride;
+        ForEachVector<T>(job.count, [&, first, count](auto d, int64_t c) HWY_ATTR {
+          for (int64_t i = 0; i < count; ++i)
+            hn::StoreU(hn::LoadU(d, from[i] + first + c), d, to + i * step + c);
         });
-        from += job.count;
+        first += job.count;
       }
     }
   }
@@ -127,7 +134,7 @@ class TiledSolver {
     Vector<T> sums[kRhs * kVectors];
     LINALGD_UNROLL for (int i = 0; i < kRhs * kVectors; ++i) sums[i] =
         kByLane ? hn::Zero(kD) : hn::Load(kD, tile + i * kLanes<T>);
-#pragma GCC unroll 2
+#pragma GCC unroll 4
     for (; a != end; a += kHeight, x += pitch) {
       ahead.Step();
       Vector<T> column[kVectors];

@@ -246,7 +246,7 @@ std::vector<TestCase> SolveCases(DType dtype, bool thorough) {
   }
   for (int variant = 0; variant < 4; ++variant) {
     // Every shape of tile at every vector width, more than one pass, and more than one panel.
-    add_random(variant, 53, {3, 4, 5, 6, 7, 8, 12, 16, 24, 48, 65});
+    add_random(variant, 53, {3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 16, 24, 48, 65});
     add_random(variant, 549, {1, 5, 32});
     for (int64_t n = 1; thorough && n <= 70; ++n) add_random(variant, n, {1, 1 + n % 35});
   }

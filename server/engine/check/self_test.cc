@@ -47,7 +47,7 @@ absl::StatusOr<Result> SelfTest::RunBatch(const std::vector<BatchJob>& jobs) {
   return batch.Collect(jobs.size() - 1);
 }
 
-// Two jobs share a resident input, whose copies a first run has asked for.
+// The shared input is resident, and a first run asks for its copies.
 absl::StatusOr<Result> SelfTest::RunOnCopies(const Op& op, const TestCase& test) {
   const std::string id = "shared";
   const Resident shared{id, test.inputs[*op.shared_input]};
@@ -55,8 +55,8 @@ absl::StatusOr<Result> SelfTest::RunOnCopies(const Op& op, const TestCase& test)
   Job job = JobOf(op, test);
   job.inputs[*op.shared_input].source = ResidentId{id};
   const Plan plan = MakePlan(std::move(job), store_).value();
-  absl::StatusOr<Result> result = RunBatch({{&plan}, {&plan}});
-  if (result.ok() && store_.stats().copy_bytes > 0) result = RunBatch({{&plan}, {&plan}});
+  absl::StatusOr<Result> result = RunBatch({{&plan}});
+  if (result.ok() && store_.stats().copy_bytes > 0) result = RunBatch({{&plan}});
   LINALGD_RETURN_IF_ERROR(store_.Delete(kDefaultTenant, id));
   return result;
 }

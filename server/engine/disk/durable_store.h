@@ -4,7 +4,7 @@
 
 #include <map>
 
-#include "server/engine/disk/background_threads.h"
+#include "core/background_threads.h"
 #include "server/engine/disk/folder_writer.h"
 #include "server/engine/store/deletion.h"
 #include "server/engine/store/store.h"

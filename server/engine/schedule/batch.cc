@@ -27,10 +27,10 @@ absl::StatusOr<Buffer> Batch::Allocate(int64_t size) {
   return buffer;
 }
 
-const Resident& Batch::ResidentOf(const CopyKey& key) const {
+const Pin& Batch::ResidentOf(const CopyKey& key) const {
   for (auto job = jobs_.begin();; ++job) {
     const auto value = std::ranges::find(job->plan->values, key.id, &Value::copy_id);
-    if (value != job->plan->values.end()) return *value->resident;
+    if (value != job->plan->values.end()) return value->resident;
   }
 }
 
@@ -44,7 +44,7 @@ void Batch::RequestCopy(const CopyKey& key, CopyRequest request) {
 }
 
 std::optional<Buffer> Batch::FindCopy(const CopyKey& key) {
-  if (device_.traits().uses_host_memory) return store_.FindCopy(ResidentOf(key), key.layout);
+  if (device_.traits().uses_host_memory) return store_.FindCopy(*ResidentOf(key), key.layout);
   const auto found = new_copies_.find(key);
   return found != new_copies_.end() ? found->second : cache_.Find(key);
 }

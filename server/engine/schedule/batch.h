@@ -79,7 +79,7 @@ class Batch final : private Workspace {
   bool KeepsCopiesOf(const View& input) const override;
   void RequestCopy(const CopyKey& key, CopyRequest request) override;
 
-  const Resident& ResidentOf(const CopyKey& key) const;
+  const Pin& ResidentOf(const CopyKey& key) const;
   absl::StatusOr<Buffer> PlaceInput(const Value& value, Stream& stream);
   absl::Status PlaceAppend(Member& job, size_t index);
   absl::Status Place(Member& job, Stream& stream);

@@ -14,12 +14,13 @@ bool OverwritesAnInput(const Plan& plan, size_t first, size_t end) {
   const auto steps = std::span(plan.steps).subspan(first, end - first);
   for (const PlannedStep& writer : steps) {
     const Value& output = plan.values[writer.outputs[0]];
-    if (IsTransient(plan, writer.outputs[0], end)) continue;
+    const bool elementwise = writer.op->loops != nullptr;
+    if (elementwise && IsTransient(plan, writer.outputs[0], end)) continue;
     for (const PlannedStep& reader : steps) {
       for (const size_t index : reader.inputs) {
         const Value& input = plan.values[index];
         const bool from_outside = index < steps.front().outputs[0];
-        const bool in_place = input.spec == output.spec && writer.op->loops != nullptr;
+        const bool in_place = elementwise && input.spec == output.spec;
         if (from_outside && input.slot == output.slot && !in_place) return true;
       }
     }

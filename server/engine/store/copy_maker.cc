@@ -20,16 +20,19 @@ bool CopyMaker::IsWorthCopying(const TensorSpec& spec) const {
   return !thread_ || spec.bytes() >= kMinCopiedBytes;
 }
 
-void CopyMaker::Request(const Resident& resident, const std::string& layout, CopyRequest request) {
-  const std::weak_ptr<HostCopy> wanted =
-      store_.RequestCopy(resident, layout, request.size, thread_ ? kRequestsPerCopy : 1);
-  if (wanted.expired() || busy_.exchange(true)) return;
-  // It holds the bytes and not a pin, so the tensor may be evicted meanwhile.
-  const auto make = [this, wanted, tenant = resident.tenant, tensor = resident.tensor.bytes,
-                     request = std::move(request)] {
+void CopyMaker::Request(const Pin& resident, const std::string& layout, CopyRequest request) {
+  if (busy_.exchange(true)) return;
+  std::optional<PendingCopy> room =
+      store_.RequestCopy(*resident, layout, request.size, thread_ ? kRequestsPerCopy : 1);
+  if (!room) {
+    busy_ = false;
+    return;
+  }
+  const auto make = [this, resident, request = std::move(request),
+                     pending = std::make_shared<PendingCopy>(*std::move(room))] {
     if (const std::optional<Bytes> copy = Bytes::Allocate(request.size)) {
-      request.fill(tensor.data(), copy->data());
-      store_.AddCopy(tenant, wanted, *copy);
+      request.fill(resident->tensor.bytes.data(), copy->data());
+      store_.AddCopy(std::move(*pending), *copy);
     }
     busy_ = false;
   };

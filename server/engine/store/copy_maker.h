@@ -7,8 +7,8 @@
 #include <optional>
 #include <string>
 
+#include "core/background_threads.h"
 #include "kernels/device.h"
-#include "server/engine/disk/background_threads.h"
 #include "server/engine/store/store.h"
 
 namespace linalgd {
@@ -20,7 +20,7 @@ class CopyMaker {
   explicit CopyMaker(Store& store, bool eager = false);
 
   bool IsWorthCopying(const TensorSpec& spec) const;
-  void Request(const Resident& resident, const std::string& layout, CopyRequest request);
+  void Request(const Pin& resident, const std::string& layout, CopyRequest request);
 
  private:
   Store& store_;

@@ -19,6 +19,12 @@ struct HostCopy {
   int requests = 0;  // Since it was last made.
 };
 
+// The room for a copy that is being made.
+struct PendingCopy {
+  std::weak_ptr<HostCopy> copy;  // It expires if the tensor is deleted.
+  Lease lease;
+};
+
 class HostCopies {
  public:
   // Null if nobody has asked for it.

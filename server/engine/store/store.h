@@ -5,7 +5,8 @@
 // that much room. The others share the rest, where whoever holds most for its weight is evicted
 // first. Preloaded tensors lie among the default tenant's, and everyone sees them.
 //
-// The CPU's copies of tensors take only room that is free, and give it up before any tensor does.
+// The CPU's copies of tensors take only room that is free, and once made they give it up before
+// any tensor does.
 #pragma once
 
 #include <cstdint>
@@ -87,11 +88,11 @@ class Store {
   std::vector<std::string> DurableIds(std::string_view tenant) const;
 
   std::optional<Bytes> FindCopy(const Resident& resident, const std::string& layout);
-  // Counts a request. From the `due`-th on, if there is room, it returns what AddCopy takes.
-  std::weak_ptr<HostCopy> RequestCopy(const Resident& resident, const std::string& layout,
-                                      int64_t size, int due);
-  // Replaces any older one. It does nothing if the tensor or the room has gone.
-  void AddCopy(std::string_view tenant, const std::weak_ptr<HostCopy>& wanted, Bytes bytes);
+  // Counts a request. From the `due`-th on, it drops any older copy, and takes room if there is
+  // some.
+  std::optional<PendingCopy> RequestCopy(const Resident& resident, const std::string& layout,
+                                         int64_t size, int due);
+  void AddCopy(PendingCopy pending, Bytes bytes);
 
   // The most that the tenant could keep beside `pins`.
   int64_t RoomBeside(std::string_view tenant, std::span<const Pin> pins) const;

@@ -39,8 +39,8 @@ std::optional<Bytes> Store::FindCopy(const Resident& resident, const std::string
   return copy->bytes;
 }
 
-std::weak_ptr<HostCopy> Store::RequestCopy(const Resident& resident, const std::string& layout,
-                                           int64_t size, int due) {
+std::optional<PendingCopy> Store::RequestCopy(const Resident& resident, const std::string& layout,
+                                              int64_t size, int due) {
   Dropped dropped;
   const std::lock_guard lock(mutex_);
   const Entry* const entry = FindEntry(resident.tenant, resident.id);
@@ -48,23 +48,16 @@ std::weak_ptr<HostCopy> Store::RequestCopy(const Resident& resident, const std::
   Partition& partition = PartitionOf(resident.tenant);
   const std::shared_ptr<HostCopy>& copy = partition.copies.FindOrAdd(*resident.block, layout);
   if (++copy->requests < due) return {};
-  if (MakeRoomForCopy(partition, size - copy->lease.amount(), dropped)) return copy;
   copy->requests = 0;
-  return {};
+  HostCopies::Drop(*copy, dropped.copies);
+  if (!MakeRoomForCopy(partition, size, dropped)) return {};
+  return PendingCopy{copy, partition.budget->TryLease(size).value()};
 }
 
-void Store::AddCopy(std::string_view tenant, const std::weak_ptr<HostCopy>& wanted, Bytes bytes) {
-  Dropped dropped;
+void Store::AddCopy(PendingCopy pending, Bytes bytes) {
   const std::lock_guard lock(mutex_);
-  const std::shared_ptr<HostCopy> copy = wanted.lock();
-  if (copy == nullptr) return;
-  Partition& partition = PartitionOf(tenant);
-  HostCopies::Drop(*copy, dropped.copies);
-  copy->requests = 0;
-  if (!MakeRoomForCopy(partition, bytes.size(), dropped)) return;
-  copy->lease = partition.budget->TryLease(bytes.size()).value();
-  copy->bytes = std::move(bytes);
-  copy->last_used = Clock::now();
+  if (const std::shared_ptr<HostCopy> copy = pending.copy.lock())
+    *copy = {std::move(bytes), std::move(pending.lease), Clock::now()};
 }
 
 }  // namespace linalgd
