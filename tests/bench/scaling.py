@@ -46,6 +46,17 @@ def searches(server, client, points, queries, shape=lambda x, _is_points: x):
     return hard_points.searching(client, "linalgd", shape, queries, points)
 
 
+def factorisations(server, client, n):
+    a = np.full((n, n), 0.5, "float32") + np.eye(n, dtype="float32")
+    handle = client.put(a)
+
+    def last_row():
+        job = client.job()
+        return job.run(job.cholesky(handle, lower=True)[-1])
+
+    return Side("linalgd", partial(timed, last_row), lambda row: np.isclose(row @ row, 1.5))
+
+
 def chains(server, client, size):
     inputs = np.random.default_rng(0).standard_normal((3, size), "float32")
     expected = one_caller.chain_in_place(*inputs, np.empty(size, "float64"))
@@ -118,6 +129,7 @@ WORKLOADS = [
         FACTOR,
         FACTOR,
     ),
+    ("cholesky, n = {}", factorisations, 400, FACTOR**3, FACTOR**2),
     ("a fused chain, {} elements", chains, 2_000_000, FACTOR, FACTOR),
     (f"argmin, {{}} rows of {COLUMNS}", argmins, 100_000, FACTOR, FACTOR),
     ("{} clients, one connection", partial(callers, share=True), 32, FACTOR, FACTOR),
