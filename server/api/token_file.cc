@@ -84,9 +84,9 @@ absl::StatusOr<Line> ReadLine(const Words& words) {
 }
 
 // Gathers the lines, and checks them against each other.
-class Reader {
+class TokenFileReader {
  public:
-  explicit Reader(int64_t room_for_reserves) : room_(room_for_reserves) {}
+  explicit TokenFileReader(int64_t room_for_reserves) : room_(room_for_reserves) {}
 
   absl::Status Add(absl::string_view text) {
     Words words = absl::StrSplit(text, absl::ByAnyChar(" \t"), absl::SkipEmpty());
@@ -154,7 +154,7 @@ TokenDigest DigestOf(std::string_view token) {
 }
 
 absl::StatusOr<TokenFile> ParseTokenFile(std::string_view text, int64_t room_for_reserves) {
-  Reader reader(room_for_reserves);
+  TokenFileReader reader(room_for_reserves);
   int number = 0;
   for (const absl::string_view line :
        absl::StrSplit(absl::StripPrefix({text.data(), text.size()}, "\xEF\xBB\xBF"), '\n'))

@@ -112,7 +112,7 @@ def test_rm_takes_a_tenant(teams, ctl_of):
         tensor_id = teams[holder].put([1.0, 2])
     root = ctl_of("root")
     assert [tensor["tenant"] for tensor in root.json("ls")] == ["search", "training"]
-    assert_mentions(root.failure(f"rm {tensor_id}"), "search", "training")
+    assert_mentions(root.failure(f"rm {tensor_id}"), "TENSOR_MISSING")
     assert_mentions(ctl_of("search").failure(f"rm --tenant training {tensor_id}"), "NOT_ADMIN")
     root.output(f"rm --tenant training {tensor_id}")
     assert [tensor.tenant for tensor in listing(teams["root"])] == ["search"]

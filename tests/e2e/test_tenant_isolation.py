@@ -287,18 +287,19 @@ def test_an_admin_with_no_name_reads_and_deletes_anyones(teams, durable):
     assert_same_bits(root.get(tensor_id), x)
     assert owners(root, tensor_id) == ["search"]
     assert_error(refusal(teams["plain"].get, tensor_id), "TENSOR_MISSING")
-    root.delete(tensor_id, durable)
+    assert_error(refusal(root.delete, tensor_id, durable), "TENSOR_MISSING")
+    delete(root, tensor_id, durable=durable, tenant="search")
     assert_error(refusal(teams["search"].get, tensor_id), "TENSOR_MISSING")
 
 
-def test_an_admin_must_say_whose_when_several_have_the_id(teams, durable):
+def test_an_admin_deletes_only_its_own_unless_it_says_whose(teams, durable):
     x, root = fresh(), teams["root"]
     for holder in ("search", "training", "root"):
         tensor_id = teams[holder].put(x, durable)
     remove = partial(delete, root, tensor_id, durable=durable)
     remove()
     assert owners(root, tensor_id, durable) == ["search", "training"]
-    assert_error(refusal(remove), "BAD_REQUEST", "search", "training")
+    assert_error(refusal(remove), "TENSOR_MISSING")
     assert_error(refusal(partial(remove, tenant="ranking")), "TENSOR_MISSING")
     assert_error(refusal(partial(remove, tenant="../search")), "BAD_REQUEST", "tenant")
     remove(tenant="training")
