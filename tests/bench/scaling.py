@@ -2,17 +2,19 @@
 
 from contextlib import ExitStack
 from functools import partial
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
 import linalgd
 from bench import hard_points, one_caller
+from bench.clients import bare_client, linalgd_calls
 from bench.native import Variant
 from bench.results import Growth, Suite
 from bench.systems import Systems
 from bench.timing import Side, take_turns, timed, warm_up
+from bench.workload import make_workload
 from support.checks import memory_bytes
-from support.cli_bench import CliBench
 from support.server import Server
 
 FACTOR = 10
@@ -21,13 +23,14 @@ TARGET = 1.05
 COLUMNS = 32
 TENSOR_SHAPE = (32, 32)
 SAMPLE = 50  # Tensors that one turn puts, or runs jobs on.
-LOAD_SECONDS = 0.3
+LOAD_SECONDS, CALLERS_ORDER = 0.3, 128
 
 METHOD = f"""\
 Two servers, one at the usual size and one at {FACTOR} times it, take turns. Times are the caller's.
 Memory is the server's peak resident size, uploads included, less its idle size. A ratio is the
 cost's growth over the work's, so 1 is linear and less is better; the target allows for noise.
-Clients solve with n = 128; their time is that of one answer for all.
+Clients are bare C++ streams that solve with n = {CALLERS_ORDER}; their time
+is that of one answer for all.
 A put, or a job, is the same work however many tensors are resident."""
 
 
@@ -75,14 +78,19 @@ def argmins(server, client, rows):
 
 
 def callers(server, client, count, share=False):
-    flags = "--clients", count, "--connections", 1 if share else count, "--seconds", LOAD_SECONDS
+    """The SDK's threads, one for each connection, would take more of the cores than the server."""
+    workload = make_workload(CALLERS_ORDER)
+    matrix = client.put(workload.packed).id
+    b, x = (np.resize(each, (count, CALLERS_ORDER)) for each in (workload.b, workload.x))
+    load = {"clients": count, "connections": 1 if share else count, "seconds": LOAD_SECONDS}
 
     def turn():
-        with CliBench(server.address, *flags) as load:
-            figures = load.finish()
-        return count / figures["jobs_per_second"], figures["errors"]
+        with TemporaryDirectory() as folder:
+            calls = linalgd_calls(folder, matrix, b, x, stream=True)
+            figures, right = bare_client("linalgd", server.address, calls, **load).turn()
+        return right and count * figures.per_job, right
 
-    return Side("linalgd", turn, lambda errors: errors == 0)
+    return Side("linalgd", turn, bool)
 
 
 def fill_store(client, count):
@@ -131,7 +139,7 @@ WORKLOADS = [
     ),
     ("cholesky, n = {}", factorisations, 400, FACTOR**3, FACTOR**2),
     ("a fused chain, {} elements", chains, 2_000_000, FACTOR, FACTOR),
-    (f"argmin, {{}} rows of {COLUMNS}", argmins, 100_000, FACTOR, FACTOR),
+    (f"argmin, {{}} rows of {COLUMNS}", argmins, 400_000, FACTOR, FACTOR),
     ("{} clients, one connection", partial(callers, share=True), 32, FACTOR, FACTOR),
     ("{} clients, a connection each", callers, 32, FACTOR, FACTOR),
     ("a put among {} tensors", puts, 1000, 1, FACTOR),

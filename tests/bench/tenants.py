@@ -32,7 +32,7 @@ with one are left out."""
 def run(rounds):
     earlier = earlier_build.named_program()
     samples, seconds = max(500, 80 * rounds), 1 + rounds
-    short, longs = known_jobs.search(1, 8000), known_jobs.long_jobs()
+    short, longs = known_jobs.search(1, 50_000), known_jobs.long_jobs()
     small, large = known_jobs.product(512), known_jobs.product(1500)
     method = METHOD.format(
         short=short.name,
