@@ -1,6 +1,7 @@
 """How much later a short job is answered beside long ones than on an idle server."""
 
 from concurrent.futures import ThreadPoolExecutor, wait
+from functools import partial
 from statistics import median
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from bench.results import Figure, Table, duration
 from bench.stream_loads import closed_loop, open_loop
 from bench.tenant_server import tenant_server
+from bench.timing import warm_up
 from support.protos import pb
 from support.server import wait_until
 
@@ -64,7 +66,9 @@ def short_beside_long(short_recipe, long_recipes, samples):
         longs = [recipe.upload(owner) for recipe in long_recipes]
         loads = {known.name: [known] * OF_ONE_KIND for known in longs}
         loads["all kinds"] = longs * OF_EACH_KIND
-        short_steps = listed_steps(owner, shorts["same"])  # This also warms it up.
+        short_steps = listed_steps(owner, shorts["same"])
+        for tenant, stub in stubs.items():
+            warm_up(partial(stub.Execute, shorts[tenant].job))
 
         def look():
             return count_long(owner, short_steps)

@@ -7,10 +7,9 @@ import numpy as np
 
 import linalgd
 from bench import blas, limits
-from bench.native import aligned
 from bench.results import Suite, mean_case
 from bench.systems import padded
-from bench.timing import Side, checked_turn, compare, mean_of, repeated, timed
+from bench.timing import Side, checked_turn, compare, in_own_process, mean_of, repeated, timed
 from support.server import Server
 
 METHOD = """\
@@ -75,41 +74,57 @@ def potrf(mkl, a, is_right, lower):
     return repeated("MKL", mean_seconds, x, lambda x: is_right(np.tril(x if lower else x.T)))
 
 
-def probe(mkl):
-    a = np.ones((1024, 1024), "float32")
-    return gemm(mkl, a, a, None).turn()[0]
-
-
-def compare_size(client, mkl, n, rounds):
+def problem(n):
+    """Two matrices, and a vector with which to check an answer."""
     rng = np.random.default_rng(n)
-    (a, b), v = rng.standard_normal((2, n, n), "float32"), rng.standard_normal(n)
-    definite = aligned((a + a.T) / np.float32(np.sqrt(n)) + 4 * np.eye(n, dtype="float32"))
-    of_product, of_definite = a @ (b @ v), definite @ v
+    return *rng.standard_normal((2, n, n), "float32"), rng.standard_normal(n)
 
-    def is_product(c):
-        return agrees(np.einsum("ij,j", c, v), of_product)
 
-    def is_factor(x):
-        return agrees(np.einsum("ij,j", x, np.einsum("ji,j", x, v)), of_definite)
+def matmul(mkl, n):
+    """Our inputs and attributes, the check, MKL's Side, and the multiply-adds."""
+    a, b, v = problem(n)
+    expected = a @ (b @ v)
 
-    ours = on_server(client, "matmul", [a, b], is_product)
-    product = compare(f"matmul, n = {n}", ours, gemm(mkl, a, b, is_product), rounds, TARGET)
-    ours = on_server(client, "cholesky", [definite], is_factor, lower=True)
-    peers = [potrf(mkl, definite, is_factor, lower) for lower in (False, True)]
-    peer = min(peers, key=partial(checked_turn, "a trial"))
-    factor = compare(f"cholesky, n = {n}", ours, peer, rounds, TARGET)
-    return (
-        product.within(limits.limit(1, a.nbytes, n**3)),
-        factor.within(limits.limit(1, a.nbytes // 2, n**3 / 6)),
-    )
+    def is_right(c):
+        return agrees(np.einsum("ij,j", c, v), expected)
+
+    return [a, b], {}, is_right, gemm(mkl, a, b, is_right), n**3
+
+
+def cholesky(mkl, n):
+    a, _, v = problem(n)
+    a = (a + a.T) / np.float32(np.sqrt(n)) + 4 * np.eye(n, dtype="float32")
+    expected = a @ v
+
+    def is_right(x):
+        return agrees(np.einsum("ij,j", x, np.einsum("ji,j", x, v)), expected)
+
+    peers = [potrf(mkl, a, is_right, lower) for lower in (False, True)]
+    peer = min(peers * 3, key=partial(checked_turn, "a trial"))
+    return [a], {"lower": True}, is_right, peer, n**3 / 6
+
+
+def probe(op, mkl):
+    peer = op(mkl, 1024)[3]
+    return min(checked_turn("a trial", peer) for _ in range(3))
+
+
+def measure(op, rounds):
+    """It needs a process of its own, in which MKL gets the kernels that suit this operation."""
+    mkl, rows = blas.load(blas.Mkl, partial(probe, op)), []
+    server = Server("--device", "cpu", "--threads", 1)
+    with server, linalgd.connect(server.address) as client:
+        for n in SIZES:
+            inputs, attributes, is_right, peer, work = op(mkl, n)
+            ours = on_server(client, op.__name__, inputs, is_right, **attributes)
+            row = compare(f"{op.__name__}, n = {n}", ours, peer, rounds, TARGET)
+            rows.append(row.within(limits.limit(1, inputs[0].nbytes // 2, work)))
+    return str(mkl), [*rows, mean_case(f"{op.__name__}, geometric mean", rows, TARGET)]
 
 
 def run(rounds):
-    mkl = blas.load(blas.Mkl, probe)
-    suite = Suite(METHOD, {"MKL": str(mkl)})
-    server = Server("--device", "cpu", "--threads", 1)
-    with server, linalgd.connect(server.address) as client:
-        table = [compare_size(client, mkl, n, rounds) for n in SIZES]
-    for op, cases in zip(("matmul", "cholesky"), zip(*table, strict=True), strict=True):
-        suite.comparisons += [*cases, mean_case(f"{op}, geometric mean", cases, TARGET)]
+    suite = Suite(METHOD)
+    for op in (matmul, cholesky):
+        suite.settings[f"MKL for {op.__name__}"], rows = in_own_process(measure, op, rounds)
+        suite.comparisons += rows
     return suite

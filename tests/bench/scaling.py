@@ -23,7 +23,7 @@ TARGET = 1.05
 COLUMNS = 32
 TENSOR_SHAPE = (32, 32)
 SAMPLE = 50  # Tensors that one turn puts, or runs jobs on.
-LOAD_SECONDS, CALLERS_ORDER = 0.3, 128
+LOAD_SECONDS, CALLERS_ORDER = 1.5, 128
 
 METHOD = f"""\
 Two servers, one at the usual size and one at {FACTOR} times it, take turns. Times are the caller's.
