@@ -2,19 +2,17 @@
 
 from contextlib import ExitStack
 from functools import partial
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
 import linalgd
 from bench import hard_points, one_caller
-from bench.clients import bare_client, linalgd_calls
 from bench.native import Variant
 from bench.results import Growth, Suite
 from bench.systems import Systems
 from bench.timing import Side, take_turns, timed, warm_up
-from bench.workload import make_workload
 from support.checks import memory_bytes
+from support.cli_bench import CliBench
 from support.server import Server
 
 FACTOR = 10
@@ -23,14 +21,13 @@ TARGET = 1.05
 COLUMNS = 32
 TENSOR_SHAPE = (32, 32)
 SAMPLE = 50  # Tensors that one turn puts, or runs jobs on.
-LOAD_SECONDS, CALLERS_ORDER = 1.5, 128
+LOAD_SECONDS = 0.3
 
 METHOD = f"""\
 Two servers, one at the usual size and one at {FACTOR} times it, take turns. Times are the caller's.
 Memory is the server's peak resident size, uploads included, less its idle size. A ratio is the
 cost's growth over the work's, so 1 is linear and less is better; the target allows for noise.
-Clients are bare C++ streams that solve with n = {CALLERS_ORDER}; their time
-is that of one answer for all.
+Clients solve with n = 128; their time is that of one answer for all.
 A put, or a job, is the same work however many tensors are resident."""
 
 
@@ -78,19 +75,14 @@ def argmins(server, client, rows):
 
 
 def callers(server, client, count, share=False):
-    """The SDK's threads, one for each connection, would take more of the cores than the server."""
-    workload = make_workload(CALLERS_ORDER)
-    matrix = client.put(workload.packed).id
-    b, x = (np.resize(each, (count, CALLERS_ORDER)) for each in (workload.b, workload.x))
-    load = {"clients": count, "connections": 1 if share else count, "seconds": LOAD_SECONDS}
+    flags = "--clients", count, "--connections", 1 if share else count, "--seconds", LOAD_SECONDS
 
     def turn():
-        with TemporaryDirectory() as folder:
-            calls = linalgd_calls(folder, matrix, b, x, stream=True)
-            figures, right = bare_client("linalgd", server.address, calls, **load).turn()
-        return right and count * figures.per_job, right
+        with CliBench(server.address, *flags) as load:
+            figures = load.finish()
+        return count / figures["jobs_per_second"], figures["errors"]
 
-    return Side("linalgd", turn, bool)
+    return Side("linalgd", turn, lambda errors: errors == 0)
 
 
 def fill_store(client, count):

@@ -17,10 +17,13 @@ void CopyTriangle(const T* from, const TriangleLayout& source, T* to, const Tria
   executor.ForEachRange(target.n(), n * sizeof(T), [&](int64_t first, int64_t count) {
     for (int64_t j = first; j < first + count; ++j) {
       T* const line = to + target.LineOffset(j);
-      if (!target.packed()) std::fill_n(line, target.n(), T{0});
-      if (j >= n) continue;
       const int64_t begin = rows ? 0 : j;
-      const int64_t end = rows ? j + 1 : n;
+      const int64_t end = j >= n ? begin : rows ? j + 1 : n;
+      if (!target.packed()) {
+        std::fill_n(line, begin, T{0});
+        std::fill(line + end, line + target.n(), T{0});
+      }
+      if (j >= n) continue;
       if (source.lines_are_rows() == rows) {
         std::copy_n(from + source.LineOffset(j) + begin, end - begin, line + begin);
       } else {
