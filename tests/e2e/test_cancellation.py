@@ -71,9 +71,11 @@ LONG_JOBS = {
         chain("matmul", "a {}", 1), a=(ONE, [6000, 6000]), x0=(SUBNORMAL, [6000, 6000])
     ),
     "subnormal nearest": filled(
-        [step("nearest", "queries points", "indices scores")],
+        # Equal points would be skipped.
+        [step("add", "base ramp", "points"), step("nearest", "queries points", "indices scores")],
+        {"ramp": np.arange(1 << 17, dtype="float32")[:, None] * np.float32(2.0**-149)},
         queries=(ONE, [1 << 16, 128]),
-        points=(SUBNORMAL, [1 << 17, 128]),
+        base=(SUBNORMAL, [1 << 17, 128]),
     ),
     "solves": filled(
         chain("solve_triangular", "a {}", lower=True), a=(ONE, packed(6000)), x0=(ONE, [6000, 4000])

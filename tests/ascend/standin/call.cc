@@ -25,6 +25,11 @@ int Call::Check(Needs needs) const {
 int Call::Strike() const {
   if (machine.fault == Fault::kRefusal) return kInternalError;
   if (machine.fault == Fault::kMemory) return kOutOfMemory;
+  // This call reads the times of work that has ended, so a hang has to wait for the next.
+  if (machine.fault == Fault::kHang && std::string_view(name_) == "aclrtEventElapsedTime") {
+    machine.calls_until_fault = 1;
+    return kOk;
+  }
   if (machine.fault == Fault::kCard && ThisThread().card >= 0)
     machine.cards[ThisThread().card].dead = true;
   for (const auto& [handle, stream] : machine.streams) {
