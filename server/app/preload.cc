@@ -16,6 +16,9 @@ namespace {
 
 using NamedTensors = std::map<std::string, Tensor>;
 
+// Operators keep other files beside these, such as their sources, so no other may get in their way.
+bool IsNpy(const fs::path& file) { return file.extension() == ".npy"; }
+
 absl::StatusOr<NamedTensors> ReadArrays(const std::string& stem, const fs::path& path,
                                         const std::string& label, int64_t store_bytes) {
   // Opening a pipe would wait for its writer.
@@ -97,10 +100,8 @@ absl::StatusOr<Preloader::Files> Preloader::List() const {
     const formats::FileName name = formats::ParseFileName(file);
     // Hidden files are editors' and archivers' leftovers, such as "._matrix.npy".
     if (name.stem.starts_with('.') || name.format == formats::Format::kTable) continue;
-    if (!files.try_emplace(name.stem, file).second) {
-      return Fail(Reason::kBadRequest, "--preload ", folder_, ": two files have the stem ",
-                  Quoted(name.stem));
-    }
+    fs::path& chosen = files.try_emplace(name.stem, file).first->second;
+    if (std::pair(!IsNpy(file), file) < std::pair(!IsNpy(chosen), chosen)) chosen = file;
   }
   if (error) return Fail(Reason::kBadRequest, "--preload ", folder_, ": ", error.message());
   return files;
@@ -112,8 +113,15 @@ absl::Status Preloader::Load() {
     Log(Level::kWarn, "--preload ", folder_,
         " has no .npy, .npz, .safetensors, .mtx, .fvecs, .ivecs or .bvecs files");
   }
-  for (const auto& [stem, file] : files)
-    LINALGD_RETURN_IF_ERROR(LoadFile(stem, file, "--preload " + file.string()));
+  for (const auto& [stem, file] : files) {
+    if (IsNpy(file)) LINALGD_RETURN_IF_ERROR(LoadFile(stem, file, "--preload " + file.string()));
+  }
+  for (const auto& [stem, file] : files) {
+    if (IsNpy(file)) continue;
+    const std::string label = "--preload " + Quoted(file.string(), PATH_MAX);
+    if (const absl::Status status = LoadFile(stem, file, label); !status.ok())
+      Log(Level::kError, status.message());
+  }
   return absl::OkStatus();
 }
 

@@ -60,6 +60,15 @@ def test_each_format_and_each_array_gets_a_name(serve, tmp_path):
     assert_same_bits(stub.get("@pair:b"), -FACTOR)
 
 
+def test_other_files_do_not_get_in_the_way_of_npy_files(serve, tmp_path):
+    np.save(tmp_path / "factor.npy", FACTOR)
+    scipy.io.mmwrite(tmp_path / "factor.mtx", -FACTOR)
+    (tmp_path / "broken.npz").write_text("no archive")
+    server, stub = serve("--preload", tmp_path)
+    assert np.array_equal(stub.get("@factor"), FACTOR)
+    assert any(" error " in line and "broken.npz" in line for line in server.log().splitlines())
+
+
 def test_preloaded_tensor_is_never_evicted_or_deleted(serve, tmp_path):
     weights = np.ones(300 * KIB, "int8")
     np.save(tmp_path / "weights.npy", weights)
