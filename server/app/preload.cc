@@ -5,6 +5,7 @@
 #include <climits>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "formats/tensor_file.h"
 #include "server/monitoring/log.h"
 
@@ -17,7 +18,9 @@ namespace {
 using NamedTensors = std::map<std::string, Tensor>;
 
 // Operators keep other files beside these, such as their sources, so no other may get in their way.
-bool IsNpy(const fs::path& file) { return file.extension() == ".npy"; }
+bool IsNpy(const fs::path& file) {
+  return absl::EqualsIgnoreCase(file.extension().string(), ".npy");
+}
 
 absl::StatusOr<NamedTensors> ReadArrays(const std::string& stem, const fs::path& path,
                                         const std::string& label, int64_t store_bytes) {

@@ -60,8 +60,9 @@ def test_each_format_and_each_array_gets_a_name(serve, tmp_path):
     assert_same_bits(stub.get("@pair:b"), -FACTOR)
 
 
-def test_other_files_do_not_get_in_the_way_of_npy_files(serve, tmp_path):
-    np.save(tmp_path / "factor.npy", FACTOR)
+@pytest.mark.parametrize("name", ["factor.npy", "factor.nPY"])
+def test_other_files_do_not_get_in_the_way_of_npy_files(serve, tmp_path, name):
+    (tmp_path / name).write_bytes(npy_bytes(FACTOR))
     scipy.io.mmwrite(tmp_path / "factor.mtx", -FACTOR)
     (tmp_path / "broken.npz").write_text("no archive")
     server, stub = serve("--preload", tmp_path)
