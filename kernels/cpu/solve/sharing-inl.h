@@ -1,4 +1,4 @@
-// Shares the work between two panels of a substitution among threads.
+// Shares a substitution among threads: by right-hand sides, and by rows between two panels.
 #if defined(LINALGD_SUBSTITUTION_SHARING_INL_H_) == defined(HWY_TARGET_TOGGLE)
 #ifdef LINALGD_SUBSTITUTION_SHARING_INL_H_
 #undef LINALGD_SUBSTITUTION_SHARING_INL_H_
@@ -16,6 +16,12 @@ namespace linalgd::cpu::HWY_NAMESPACE {
 constexpr int64_t kMaxTaskWork = 16 * kSegment * kSegment;
 // A helper that is polling between two rounds starts at once, so small tasks pay.
 constexpr int64_t kMinShareWork = kMinTaskWork / 8;
+
+// Into how many parts to cut `count` right-hand sides. `most` leaves each part wide enough.
+inline int64_t CountParts(int64_t n, int64_t count, int64_t most, const Executor& executor) {
+  return std::max<int64_t>(
+      1, std::min<int64_t>({n * n / 2 * count / kMinTaskWork, most, executor.available()}));
+}
 
 // Subtracts `known` from `rows`, which are cut among the free cores in whole units. The task that
 // has the first rows goes on to solve the panel `next`, if there is one, and gets that many rows

@@ -85,9 +85,7 @@ HWY_NOINLINE absl::Status SolveMany(std::span<const TriangleLayout> phases, cons
                            AllocateTensor({DTypeOf<T>(), {Storage::Elements(n, count)}}));
   const Storage x(As<T>(scratch.bytes.data()), n, count);
   x.Gather(rhs);
-  const int64_t parts = std::max<int64_t>(
-      1, std::min<int64_t>({n * n / 2 * count / kMinTaskWork, x.count() / Storage::kLeastPart,
-                            executor.available()}));
+  const int64_t parts = CountParts(n, count, x.count() / Storage::kLeastPart, executor);
   executor.ParallelFor(parts, [&](int64_t part) HWY_ATTR {
     ForEachPhase(phases, a, [&]<class Matrix>(const Matrix& matrix) HWY_ATTR {
       SolveInPanels(matrix, Blocked<Matrix, Storage>(matrix, x.Part(part, parts), executor), kPanel,
@@ -116,8 +114,7 @@ HWY_INLINE absl::Status SubstituteAny(std::span<const TriangleLayout> phases, co
     SolveSingleRhs(phases, a, rhs.front(), executor);
     return absl::OkStatus();
   }
-  int64_t count = 0;
-  for (const RhsColumns<T>& job : rhs) count += job.count;
+  const int64_t count = CountColumns(rhs);
   return SuitsSlabs<T>(phases.front().n(), count)
              ? SolveMany<Slabs<T>>(phases, a, rhs, count, executor)
              : SolveMany<Columns<T>>(phases, a, rhs, count, executor);

@@ -26,6 +26,13 @@ struct RhsColumns {
   int64_t count;
 };
 
+template <typename T>
+int64_t CountColumns(std::span<const RhsColumns<T>> rhs) {
+  int64_t count = 0;
+  for (const RhsColumns<T>& job : rhs) count += job.count;
+  return count;
+}
+
 // Solves a pass's right-hand sides with each layout of `a` in turn, reading it once for all of them
 // or for each thread; n is at least 1. Reads nothing outside the triangle, nor a unit diagonal. A
 // zero pivot gives IEEE results. Fails only for lack of memory.

@@ -56,12 +56,8 @@ void SolvePhase(const TriangleLayout& layout, const std::byte* copy,
 template <typename T>
 absl::Status Solve(std::span<const TriangleLayout> phases, std::span<const Buffer> copies,
                    std::span<const RhsColumns<T>> rhs, const Executor& executor) {
-  const int64_t n = phases.front().n();
-  int64_t count = 0;
-  for (const RhsColumns<T>& job : rhs) count += job.count;
-  const int64_t parts =
-      std::max<int64_t>(1, std::min<int64_t>({n * n / 2 * count / kMinTaskWork, count / kLeastPart,
-                                              executor.available()}));
+  const int64_t count = CountColumns(rhs);
+  const int64_t parts = CountParts(phases.front().n(), count, count / kLeastPart, executor);
   const int64_t size = TiledSolver<T, true>::ScratchElements(phases[0], DivideUp(count, parts));
   LINALGD_ASSIGN_OR_RETURN(const Tensor scratch, AllocateTensor({DTypeOf<T>(), {parts, size}}));
   executor.ParallelFor(parts, [&](int64_t part) HWY_ATTR {
