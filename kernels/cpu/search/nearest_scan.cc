@@ -55,9 +55,9 @@ class Scanner {
                    ? std::max<int64_t>(1, kPointBlockBytes / 4 / d_ / kTilePoints) * kTilePoints
                    : DivideUp(kPointBlockBytes / 16, d_)),
         widen_({scan.points.dtype, DType::kFloat32}),
-        one_mask_(std::ranges::count(scan.masks, scan.masks[0]) == count_),
-        repeats_(one_mask_ ? std::ranges::max_element(heaps, {}, &NearestHeap::places)->places()
-                           : INT64_MAX) {
+        repeats_(std::ranges::count(scan.masks, scan.masks[0]) == count_
+                     ? std::ranges::max_element(heaps, {}, &NearestHeap::places)->places()
+                     : INT64_MAX) {
     if (scan.points.dtype != DType::kFloat32)
       wide_points_.resize(std::min(block_, kMaxWindow) * d_);
     // Narrow queries have the points' dtype.
@@ -229,7 +229,6 @@ class Scanner {
   const bool may_filter_;
   const int64_t block_;  // Points read at once.
   const Converter widen_;
-  const bool one_mask_;
   // The sample and the codes may each have found another row repeated.
   Repeats repeats_;
   Repeats coded_repeats_ = repeats_;
