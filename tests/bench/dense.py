@@ -9,7 +9,16 @@ import linalgd
 from bench import blas, limits
 from bench.results import Suite, mean_case
 from bench.systems import padded
-from bench.timing import Side, checked_turn, compare, in_own_process, mean_of, repeated, timed
+from bench.timing import (
+    Side,
+    checked_turn,
+    compare,
+    in_own_process,
+    mean_in_place,
+    mean_of,
+    repeated,
+    timed,
+)
 from support.server import Server
 
 METHOD = """\
@@ -63,14 +72,7 @@ def potrf(mkl, a, is_right, lower):
     x = padded(a)
     arguments = COLUMN_MAJOR, c_char(b"U" if lower else b"L"), len(a), *address(x)
     factor = partial(mkl.function("LAPACKE_spotrf_work"), *arguments)
-
-    def mean_seconds(repeats):
-        total = 0
-        for _ in range(repeats):
-            x[...] = a
-            total += timed(factor)[0]
-        return total / repeats
-
+    mean_seconds = mean_in_place(factor, x, a)
     return repeated("MKL", mean_seconds, x, lambda x: is_right(np.tril(x if lower else x.T)))
 
 

@@ -8,7 +8,7 @@ from functools import lru_cache, partial
 from bench import native
 from bench.solve_contest import Contest, run_contests
 from bench.systems import VARIANTS, Systems, padded
-from bench.timing import checked_turn, repeated, timed
+from bench.timing import checked_turn, mean_in_place, repeated
 
 SIZES = [512, 1024, 2048, 4096, 8192]
 RIGHT_HAND_SIDES = 32
@@ -40,14 +40,7 @@ def trsm_side(library, case, by_rows):
     for array in (a, x):
         arguments += [c_void_p(array.ctypes.data), max(array.strides) // array.itemsize]
     solve = partial(library.routine("trsm", "float32"), *arguments)
-
-    def mean_seconds(repeats):
-        total = 0
-        for _ in range(repeats):
-            x[...] = case.b
-            total += timed(solve)[0]
-        return total / repeats
-
+    mean_seconds = mean_in_place(solve, x, case.b)
     return repeated(library.name, mean_seconds, x, case.systems.is_right, case.threads)
 
 

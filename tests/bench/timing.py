@@ -71,6 +71,19 @@ def mean_of(call):
     return lambda repeats: timeit.timeit(call, number=repeats) / repeats
 
 
+def mean_in_place(call, array, start):
+    """As `mean_of`, for a call that overwrites `array`. Setting it to `start` is not timed."""
+
+    def mean_seconds(repeats):
+        total = 0
+        for _ in range(repeats):
+            array[...] = start
+            total += timed(call)[0]
+        return total / repeats
+
+    return mean_seconds
+
+
 def checked_turn(work, side):
     seconds, answer = side.turn()
     if not side.is_right(answer):
