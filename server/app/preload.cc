@@ -2,7 +2,9 @@
 
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <climits>
+#include <span>
 #include <utility>
 
 #include "absl/strings/match.h"
@@ -21,6 +23,8 @@ using NamedTensors = std::map<std::string, Tensor>;
 bool IsNpy(const fs::path& file) {
   return absl::EqualsIgnoreCase(file.extension().string(), ".npy");
 }
+
+std::string Label(const fs::path& file) { return "--preload " + Quoted(file.string(), PATH_MAX); }
 
 absl::StatusOr<NamedTensors> ReadArrays(const std::string& stem, const fs::path& path,
                                         const std::string& label, int64_t store_bytes) {
@@ -66,10 +70,17 @@ absl::Status Preloader::CheckName(const std::string& name, const std::string& st
   return absl::OkStatus();
 }
 
-absl::Status Preloader::LoadFile(const std::string& stem, const fs::path& file,
-                                 const std::string& label) {
+absl::Status Preloader::LoadStem(const std::string& stem, const std::vector<fs::path>& files) {
+  const fs::path& file = files.front();
+  const std::string label = Label(file);
   Tried& tried = tried_[stem];
   tried.version = VersionOf(file);
+  for (const fs::path& other : std::span(files).subspan(1)) {
+    if (IsNpy(other))
+      return Fail(Reason::kBadRequest, label, ": two files have the stem ", Quoted(stem));
+    Log(Level::kWarn, Label(other), " is not read, since ", Quoted(file.filename().string()),
+        " has the same stem");
+  }
   LINALGD_ASSIGN_OR_RETURN(NamedTensors arrays, ReadArrays(stem, file, label, store_bytes_));
   if (VersionOf(file) != tried.version) {
     return Fail(Reason::kBadRequest, label,
@@ -103,9 +114,11 @@ absl::StatusOr<Preloader::Files> Preloader::List() const {
     const formats::FileName name = formats::ParseFileName(file);
     // Hidden files are editors' and archivers' leftovers, such as "._matrix.npy".
     if (name.stem.starts_with('.') || name.format == formats::Format::kTable) continue;
-    fs::path& chosen = files.try_emplace(name.stem, file).first->second;
-    if (std::pair(!IsNpy(file), file) < std::pair(!IsNpy(chosen), chosen)) chosen = file;
+    files[name.stem].push_back(file);
   }
+  for (auto& [stem, paths] : files)
+    std::ranges::sort(paths, {},
+                      [](const fs::path& file) { return std::pair(!IsNpy(file), file); });
   if (error) return Fail(Reason::kBadRequest, "--preload ", folder_, ": ", error.message());
   return files;
 }
@@ -116,13 +129,12 @@ absl::Status Preloader::Load() {
     Log(Level::kWarn, "--preload ", folder_,
         " has no .npy, .npz, .safetensors, .mtx, .fvecs, .ivecs or .bvecs files");
   }
-  for (const auto& [stem, file] : files) {
-    if (IsNpy(file)) LINALGD_RETURN_IF_ERROR(LoadFile(stem, file, "--preload " + file.string()));
+  for (const auto& [stem, paths] : files) {
+    if (IsNpy(paths.front())) LINALGD_RETURN_IF_ERROR(LoadStem(stem, paths));
   }
-  for (const auto& [stem, file] : files) {
-    if (IsNpy(file)) continue;
-    const std::string label = "--preload " + Quoted(file.string(), PATH_MAX);
-    if (const absl::Status status = LoadFile(stem, file, label); !status.ok())
+  for (const auto& [stem, paths] : files) {
+    if (IsNpy(paths.front())) continue;
+    if (const absl::Status status = LoadStem(stem, paths); !status.ok())
       Log(Level::kError, status.message());
   }
   return absl::OkStatus();
@@ -142,11 +154,11 @@ void Preloader::Reload(bool everything) {
     for (const std::string& name : tried.second.names) engine_.store().RemoveName(name);
     return true;
   });
-  for (const auto& [stem, file] : *files) {
-    if (!everything && tried_.contains(stem) && tried_[stem].version == VersionOf(file)) continue;
+  for (const auto& [stem, paths] : *files) {
+    if (!everything && tried_.contains(stem) && tried_[stem].version == VersionOf(paths.front()))
+      continue;
     ++changes;
-    const std::string label = "--preload " + Quoted(file.string(), PATH_MAX);
-    if (const absl::Status status = LoadFile(stem, file, label); !status.ok())
+    if (const absl::Status status = LoadStem(stem, paths); !status.ok())
       Log(Level::kError, status.message(), "; a name that it did not load stays as it was");
   }
   if (everything || changes > 0) Log(Level::kInfo, "reread --preload ", folder_);

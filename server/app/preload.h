@@ -7,6 +7,7 @@
 #include <map>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "server/engine/engine.h"
 
@@ -17,14 +18,15 @@ class Preloader {
   Preloader(std::string folder, int64_t store_bytes, Engine& engine)
       : folder_(std::move(folder)), store_bytes_(store_bytes), engine_(engine) {}
 
-  // Fails on the first bad file, naming it.
+  // Fails on the first bad .npy file, naming it. A bad file of another format is logged.
   absl::Status Load();
   // Rereads the files that have changed, or all. A bad one is logged, and its names keep their
   // tensors.
   void Reload(bool everything);
 
  private:
-  using Files = std::map<std::string, std::filesystem::path>;
+  // By stem. The one to read is first.
+  using Files = std::map<std::string, std::vector<std::filesystem::path>>;
   using Version = std::array<int64_t, 4>;  // It changes whenever a file's bytes may have.
 
   struct Tried {
@@ -35,9 +37,8 @@ class Preloader {
   static Version VersionOf(const std::filesystem::path& file);
   absl::StatusOr<Files> List() const;
   absl::Status CheckName(const std::string& name, const std::string& stem) const;
-  // A failure's text starts with `label`.
-  absl::Status LoadFile(const std::string& stem, const std::filesystem::path& file,
-                        const std::string& label);
+  // A failure's text names the file.
+  absl::Status LoadStem(const std::string& stem, const std::vector<std::filesystem::path>& files);
 
   const std::string folder_;
   const int64_t store_bytes_;

@@ -68,6 +68,15 @@ def test_other_files_do_not_get_in_the_way_of_npy_files(serve, tmp_path, name):
     server, stub = serve("--preload", tmp_path)
     assert np.array_equal(stub.get("@factor"), FACTOR)
     assert any(" error " in line and "broken.npz" in line for line in server.log().splitlines())
+    assert f"factor.mtx' is not read, since '{name}' has the same stem" in server.log()
+
+
+def test_two_npy_files_with_one_stem_stop_the_start(tmp_path):
+    for name in ("factor.npy", "factor.NPY"):
+        (tmp_path / name).write_bytes(npy_bytes(FACTOR))
+    status, output = run_linalgd("--preload", tmp_path)
+    assert status == 1
+    assert "two files have the stem 'factor'" in output
 
 
 def test_preloaded_tensor_is_never_evicted_or_deleted(serve, tmp_path):
