@@ -41,6 +41,11 @@ std::string Shortest(T value) {
   return {text.data(), std::to_chars(text.data(), text.data() + text.size(), value).ptr};
 }
 
+// In UTF-8, signs such as the pound, the euro and the minus start with the bytes left out here.
+bool StartsLetter(unsigned char byte) {
+  return absl::ascii_isalpha(byte) || (byte > 0xC2 && byte != 0xE2 && byte != 0xEF);
+}
+
 }  // namespace
 
 std::optional<std::string> Normalize(std::string_view cell, char decimal_mark) {
@@ -115,8 +120,8 @@ bool IsMeantAsNumber(std::string_view cell) {
   // A digit, with nothing but signs and symbols before it and no word after it.
   const size_t digit = cell.find_first_of(kDigits);
   return digit != std::string_view::npos &&
-         std::ranges::none_of(cell.substr(0, digit), absl::ascii_isalpha) &&
-         std::ranges::count_if(cell, absl::ascii_isalpha) <= 2;
+         std::ranges::none_of(cell.substr(0, digit), StartsLetter) &&
+         std::ranges::count_if(cell, StartsLetter) <= 2;
 }
 
 std::optional<Number> ToNumber(const std::string& normalized, DType dtype) {

@@ -77,7 +77,8 @@ DType FindDType(const std::string& descr, std::optional<DType> stated) {
            Name(*likely), ", or save it as safetensors");
   }
   Refuse(Reason::kBadDtype, "the array's dtype is ", Quoted(descr),
-         "; expected bool, an integer, float16, float32, float64 or complex64");
+         "; expected bool, an integer, float16, float32, float64 or complex64, so convert it with "
+         "astype");
 }
 
 Header ParseHeader(const std::string& text, std::optional<DType> stated) {
@@ -159,6 +160,10 @@ Tensor ReadNpy(const Stream& in, std::optional<DType> dtype, const Limit& limit)
   if (header.big_endian) SwapByteOrder(tensor);
   if (header.fortran_order && tensor.spec.rank() > 1) return FromFortranOrder(tensor);
   return tensor;
+}
+
+TensorSpec ReadNpySpec(const Stream& in) {
+  return ParseHeader(ReadHeaderText(in), std::nullopt).spec;
 }
 
 void CheckFitsNpy(const TensorSpec& spec) {

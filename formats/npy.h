@@ -15,6 +15,8 @@ bool StartsAsNpy(std::string_view head);
 // Reads the whole stream, which must be exactly one array. NumPy saves the types that it lacks,
 // such as bfloat16, as bare bytes; `dtype` says what those are, and is otherwise ignored.
 Tensor ReadNpy(const Stream& in, std::optional<DType> dtype, const Limit& limit);
+// Reads only the header.
+TensorSpec ReadNpySpec(const Stream& in);
 
 // Throws BAD_DTYPE if NumPy lacks the type. So does WriteNpy, with nothing written.
 void CheckFitsNpy(const TensorSpec& spec);

@@ -141,7 +141,7 @@ Rows SplitRows(std::string_view text, int64_t skip_lines, std::optional<char> de
     }
     const std::string_view trimmed = Trim(line.text);
     table.rows.push_back({line.number, std::move(cells), line.text.starts_with(' '),
-                          trimmed.starts_with('"') && std::ranges::count(trimmed, '"') == 2});
+                          trimmed.starts_with('"'), std::ranges::count(trimmed, '"') / 2});
   }
   // In a single column, a spreadsheet's empty cell is a blank line.
   if (table.empty_rows.count == 0 && !table.rows.empty() && table.rows.back().cells.size() == 1)

@@ -12,7 +12,8 @@ struct Row {
   int64_t line = 0;                     // From 1.
   std::vector<std::string_view> cells;  // Trimmed and unquoted; they point into the text.
   bool indented = false;
-  bool only_first_is_quoted = false;
+  bool starts_quoted = false;
+  int64_t quoted_cells = 0;
 };
 
 struct SkippedLines {

@@ -34,8 +34,8 @@ class SparseReader {
       : open_(open),
         limit_(limit),
         shape_(ReadShape()),
-        data_(ReadNpy(open("data"), std::nullopt, limit)),
-        matrix_(data_.spec.dtype, shape_[0], shape_[1], limit) {}
+        matrix_(ReadNpySpec(open("data")).dtype, shape_[0], shape_[1], limit),
+        data_(ReadNpy(open("data"), std::nullopt, limit)) {}
 
   Tensor Read() {
     // Its one element is a string, in bytes or in UTF-32, and ends the file.
@@ -129,8 +129,8 @@ class SparseReader {
   const OpenArray& open_;
   const Limit& limit_;
   const Indices shape_;
+  DenseMatrix matrix_;  // Before the entries, so that one too large is refused unread.
   const Tensor data_;
-  DenseMatrix matrix_;
 };
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <span>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
 #include "formats/cells.h"
 #include "formats/rows.h"
@@ -58,6 +59,9 @@ class TableReader {
     if (cell.empty() && on_top && may_be_label)
       return " (write nan for a missing one; for a header above row labels, pass --row-labels yes)";
     if (cell.empty() || IsMissing(cell)) return " (write nan for a missing one)";
+    if (absl::EqualsIgnoreCase({cell.data(), cell.size()}, "true") ||
+        absl::EqualsIgnoreCase({cell.data(), cell.size()}, "false"))
+      return " (for a table of true and false, pass --dtype bool)";
     std::string advice;
     if (on_top && IsNumber(data_.back().cells[column]))
       advice = absl::StrCat(" (if this line is not data, pass --skip-rows ", row.line, ")");

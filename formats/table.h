@@ -16,6 +16,7 @@ struct TableOptions {
   std::optional<bool> header;
   std::optional<bool> row_labels;
   int64_t skip_rows = 0;
+  bool shared = false;  // They apply to other tables too, and may not be meant for this one.
 };
 
 // The result has rank 2. Throws Error for whatever it cannot read with certainty. It tells `notes`

@@ -20,6 +20,15 @@ std::string_view CellAt(const Row& row, size_t column) {
 }
 bool StartsWithLabel(const Row& row) { return IsLabel(CellAt(row, FirstFilled(row))); }
 
+// A quoted cell is text, unless its quotes are there to protect a comma.
+bool HasComma(std::string_view cell) { return cell.find(',') != cell.npos; }
+bool QuotesOnlyItsLabel(const Row& row) {
+  return row.starts_quoted && row.quoted_cells == 1 && !HasComma(row.cells.front());
+}
+bool QuotesEveryName(const Row& row) {
+  return row.quoted_cells == std::ssize(row.cells) && std::ranges::none_of(row.cells, HasComma);
+}
+
 bool IsSummary(std::string_view label) {
   const std::string word = absl::AsciiStrToLower(std::string(label));
   return word.find("total") != word.npos || word == "sum" || word == "all" || word == "mean" ||
@@ -44,10 +53,8 @@ struct Column {
     return All([&](std::string_view cell) { return cell == absl::StrCat(next++); });
   }
   bool Counts() const { return CountsFrom(0) || CountsFrom(1); }
-  // Words, dates, or the row numbers that R quotes.
-  bool IsText() const {
-    return All(IsLabel) || (All(IsDigits) && std::ranges::all_of(rows, &Row::only_first_is_quoted));
-  }
+  // Words, dates, or the row names that R quotes.
+  bool IsText() const { return All(IsLabel) || std::ranges::all_of(rows, QuotesOnlyItsLabel); }
 
   std::span<const Row> rows;
   size_t index;
@@ -61,6 +68,7 @@ class LayoutFinder : TableLayout {
   TableLayout Find() {
     SkipPreamble();
     if (data.empty()) Refuse(Reason::kBadRequest, "it has no rows of numbers");
+    CheckNoRowPassedForHeader();
     TakeNumericHeader();
     FindColumns();
     const size_t margin = first_column;
@@ -100,13 +108,37 @@ class LayoutFinder : TableLayout {
     }
   }
 
-  // A line of numbers is a header if it has a gap above a column of labels.
+  // Under the columns' names, a label beside empty cells is a row of missing values.
+  void CheckNoRowPassedForHeader() const {
+    const Row& top = data.front();
+    if (!StartsWithLabel(top)) return;
+    bool named = false;
+    for (const Row& row : std::span(table_.rows.data(), &top)) {
+      if (row.cells.size() != top.cells.size()) continue;
+      if (named && FilledCells(row) == 1 && FirstFilled(row) == FirstFilled(top)) {
+        RefuseLine(row.line,
+                   "this row has a label and no numbers (write nan for missing ones; if it is not "
+                   "data, pass --skip-rows ",
+                   row.line, ")");
+      }
+      named = !row.cells.back().empty();
+    }
+  }
+
+  // A line of numbers is a header if it alone is quoted, or has a gap above a column of labels.
   void TakeNumericHeader() {
-    if (options_.header || options_.row_labels == false || data.size() < 2) return;
+    if (options_.header || data.size() < 2) return;
     const Row& top = data[0];
     const Row& next = data[1];
     if (header_ != nullptr && table_.delimiter != ' ' && FilledCells(*header_) == FilledCells(next))
       return;
+    if (QuotesEveryName(top) && top.cells.size() == next.cells.size() &&
+        std::ranges::none_of(data.subspan(1), &Row::quoted_cells)) {
+      header_ = &top;
+      data = data.subspan(1);
+      return;
+    }
+    if (options_.row_labels == false) return;
     const Column labels{data.subspan(1), FirstFilled(next)};
     const bool is_short = top.cells.size() + 1 == next.cells.size();
     const bool has_gap = top.cells.size() == next.cells.size() && FirstFilled(top) > labels.index;
@@ -159,18 +191,27 @@ class LayoutFinder : TableLayout {
     return first_name > first_column && to_the_end ? first_name - first_column : 0;
   }
 
+  // How many columns at the left have only labels, short of all the columns.
+  size_t WordColumns() const {
+    size_t count = 0;
+    while (count + 1 < columns() && Column{data, first_column + count}.All(IsLabel)) ++count;
+    return count;
+  }
+
   size_t CountLabelColumns() const {
     if (options_.row_labels == false) return 0;
     const size_t unnamed = UnnamedColumns();
     if (options_.row_labels) {
-      if (columns() > 1) return std::max<size_t>(unnamed, 1);
+      if (columns() > 1) return std::max({unnamed, WordColumns(), size_t{1}});
+      if (options_.shared) return 0;
       RefuseLine(data.front().line, "there is one column, so no numbers stand beside the labels");
     }
     if (columns() < 2) return 0;
     const Column first{data, first_column};
     const std::string_view name = header_ != nullptr ? CellAt(*header_, first_column) : "";
     // pandas saves that name for an index that it has once read as a column.
-    if (name == "Unnamed: 0" || first.All(IsLabel)) return std::max<size_t>(unnamed, 1);
+    if (name == "Unnamed: 0" || first.All(IsLabel))
+      return std::max({unnamed, WordColumns(), size_t{1}});
     if (first.IsText() && (unnamed == 1 || header_ == nullptr)) return 1;
     if (unnamed == 0) return 0;
 
@@ -182,8 +223,10 @@ class LayoutFinder : TableLayout {
     if (has_gap &&
         (last.All(IsDigits) || last.All(IsLabel) || (unnamed == 1 && (!may_be_title || numbered))))
       return unnamed;
-    if (!has_gap && header_->indented && !data.front().indented && first.All(IsDigits)) return 1;
-    if (!has_gap && first.Counts() && (!may_be_title || numbered || header_->cells[0] == "V1"))
+    if (!has_gap && header_->indented && !data.front().indented &&
+        (first.All(IsDigits) || columns() > 2))
+      return 1;
+    if (!has_gap && (header_->cells[0] == "V1" || (first.Counts() && (!may_be_title || numbered))))
       return 1;
     if (may_be_title && !has_gap) return 0;
     RefuseLine(
@@ -211,14 +254,17 @@ class LayoutFinder : TableLayout {
       return std::span(row.cells).subspan(first_column, columns());
     };
     const bool numbered = IsNumbered(top, first_column);
-    // Beside labels, names such as "country,2019,2020" look just like a row.
-    if (!numbered && !(labelled && std::ranges::all_of(numbers(top), IsDigits))) return;
     const auto has_point = [](std::string_view cell) { return cell.find('.') != cell.npos; };
-    if ((labelled || columns() > 1) && std::ranges::all_of(numbers(data[1]), has_point)) {
+    // Names such as "2019,2020" look just like a row, but for the points in the next.
+    const bool stands_out = (labelled || columns() > 1) &&
+                            std::ranges::all_of(numbers(top), IsDigits) &&
+                            std::ranges::all_of(numbers(data[1]), has_point);
+    if (stands_out && (labelled || (numbered && table_.delimiter != ' '))) {
       RefuseLine(top.line,
                  "this row may be the columns' names or data; pass --header yes or --header no");
     }
-    notes_(top.line, "read this line as data; if it is a header, --header yes drops it");
+    if (stands_out || numbered || (labelled && !options_.row_labels))
+      notes_(top.line, "read this line as data; if it is a header, --header yes drops it");
   }
 
   void NoteSkipped(const SkippedLines& lines, const char* kind, const char* advice) const {
@@ -232,26 +278,40 @@ class LayoutFinder : TableLayout {
   void NoteWhatIsLeftOut(size_t margin) const {
     const Row& top = data.front();
     const int64_t above = &top - table_.rows.data();
-    if (above > 1 || (above == 1 && !options_.header)) {
+    // The header that the option meant may be another table's, or be written as a comment.
+    const bool told_of_header = options_.header && !options_.shared && table_.comments.count == 0;
+    const bool told_of_labels = options_.row_labels && !options_.shared;
+    const char* const caution =
+        options_.shared && (options_.header || options_.row_labels)
+            ? "; the options apply to every table, but linalgctl put reads one alone"
+            : "";
+    if (above > 1 || (above == 1 && !told_of_header)) {
       const std::string delimiter(1, table_.delimiter);
       const std::vector<std::string> cells(header_->cells.begin(), header_->cells.end());
       notes_(header_->line,
              absl::StrCat("took ", Quoted(absl::StrJoin(cells, delimiter), 40),
                           above > 1 ? " and the lines above it" : "",
-                          " for a header; if it is data, mend it (see --header and --skip-rows)"));
+                          " for a header; if it is data, mend it (see --header and --skip-rows)",
+                          caution));
     }
     const Column first{data, margin};
     const size_t labels = first_column - margin;
-    if (labels > 1 || (labels == 1 && !options_.row_labels)) {
-      notes_(top.line, absl::StrCat("took column ", margin + 1,
-                                    labels > 1 ? absl::StrCat(" to column ", first_column) : "",
-                                    " for row labels; if it is data, pass --row-labels no"));
+    if (labels > 1 || (labels == 1 && !told_of_labels)) {
+      notes_(top.line,
+             absl::StrCat("took column ", margin + 1,
+                          labels > 1 ? absl::StrCat(" to column ", first_column) : "",
+                          " for row labels; if it is data, pass --row-labels no", caution));
     } else if (!options_.row_labels && columns() > 1 &&
                (header_ != nullptr ? data.size() > 1 && first.Counts()
                                    : data.size() > 2 && first.CountsFrom(0))) {
       notes_(top.line,
              absl::StrCat("read column ", margin + 1,
                           " as data, though it counts the rows; --row-labels yes drops it"));
+    } else if (!options_.row_labels && UnnamedColumns() == 1) {
+      notes_(
+          top.line,
+          absl::StrCat("read column ", margin + 1,
+                       " as data, though the header is one name short; --row-labels yes drops it"));
     }
     if (labelled && IsSummary(data.back().cells[margin]))
       notes_(data.back().line, "read this row as data, though its label suggests a summary");

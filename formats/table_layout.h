@@ -20,7 +20,8 @@ struct TableLayout {
   bool columns_are_named = false;  // A header has a name for each.
 };
 
-// Whatever it leaves out is told to `notes`, unless an option asked for just that.
+// Whatever it leaves out is told to `notes`, unless an option for this table alone asked for just
+// that.
 TableLayout FindLayout(const Rows& table, const TableOptions& options, const Notes& notes);
 
 }  // namespace linalgd::formats

@@ -16,6 +16,11 @@ using formats::TensorFile;
 // A number or a text file is parsed later, once its dtype is known.
 using Source = std::variant<Handle, Tensor, std::string, TensorFile>;
 
+bool IsTable(const Source& source) {
+  const auto* file = std::get_if<TensorFile>(&source);
+  return file != nullptr && file->format() == formats::Format::kTable;
+}
+
 std::string Label(const std::string& argument) {
   return argument == "-" ? "standard input" : argument;
 }
@@ -115,8 +120,7 @@ std::vector<Operand> ReadOperands(
   for (size_t i = 0; i < sources.size(); ++i) {
     if (OwnDType(options.op, i)) continue;
     const auto* tensor = std::get_if<Tensor>(&sources[i]);
-    if (tensor != nullptr && !any_text &&
-        dtype.value_or(tensor->spec.dtype) != tensor->spec.dtype && options.dtype) {
+    if (tensor != nullptr && !any_text && options.dtype && *options.dtype != tensor->spec.dtype) {
       throw Error(Reason::kBadDtype,
                   absl::StrCat(Label(arguments[i]), " holds ", Name(tensor->spec.dtype),
                                "; --dtype applies to text and converts nothing"));
@@ -125,6 +129,8 @@ std::vector<Operand> ReadOperands(
     dtype = tensor != nullptr ? tensor->spec.dtype : dtype_of(arguments[i]);
   }
 
+  formats::TableOptions table = options.table;
+  table.shared = std::ranges::count_if(sources, IsTable) > 1;
   std::vector<Operand> operands;
   for (size_t i = 0; i < sources.size(); ++i) {
     const DType own = OwnDType(options.op, i).value_or(dtype.value_or(DefaultDType(options.op)));
@@ -133,8 +139,7 @@ std::vector<Operand> ReadOperands(
     } else if (auto* file = std::get_if<TensorFile>(&sources[i])) {
       // Alone, as for `put`, a Matrix Market file of integers stays one.
       const bool alone = sources.size() == 1 && options.op.support.empty();
-      operands.emplace_back(
-          file->Read(std::nullopt, {alone ? dtype : own, options.table, PrintNote}));
+      operands.emplace_back(file->Read(std::nullopt, {alone ? dtype : own, table, PrintNote}));
     } else if (const auto* tensor = std::get_if<Tensor>(&sources[i])) {
       operands.emplace_back(*tensor);
     } else {
@@ -142,9 +147,7 @@ std::vector<Operand> ReadOperands(
     }
   }
   for (size_t i = 0; i < operands.size(); ++i) {
-    const auto* file = std::get_if<TensorFile>(&sources[i]);
-    if (file != nullptr && file->format() == formats::Format::kTable)
-      FlattenVector(operands, i, options.op, Label(arguments[i]));
+    if (IsTable(sources[i])) FlattenVector(operands, i, options.op, Label(arguments[i]));
   }
   return operands;
 }

@@ -312,6 +312,7 @@ GIBIBYTE_NPY = npy_with_header(f"{{'descr': '|u1', 'fortran_order': False, 'shap
 BOMBS = {
     "x.mtx": lambda: market(GENERAL, "20000 20000 1", "1 1 3"),
     "sparse.npz": lambda: written(scipy.sparse.save_npz, scipy.sparse.eye(20000)),
+    "many-entries.npz": lambda: written(scipy.sparse.save_npz, scipy.sparse.eye(7 * MIB)),
     "x.npz": lambda: zipped({"x.npy": GIBIBYTE_NPY + bytes(MIB)}),
     "x.npz.gz": lambda: bomb(npz(a=A), b"\0"),
     "x.npy.gz": lambda: bomb(GIBIBYTE_NPY, b"\0"),

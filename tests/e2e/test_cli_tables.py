@@ -86,6 +86,10 @@ REFUSALS = {
     "NA at the top is not a header": ("NA\n4\n", "", 1, ["NA", "write nan"]),
     "a labelled row of NA": ('"","x"\n"a",NA\n"b",4\n', "", 2, ["write nan"]),
     "a labelled column of missing values": (",a,b\n0,1,\n1,2,\n", "", 2, ["write nan"]),
+    "a first row of missing values": (",a,b\nJan,,\nFeb,,\nMar,2.0,6.0\n", "", 2, ["write nan"]),
+    "a Series that starts with one": (",v\nx,\ny,2.5\nz,8.0\n", "", 2, ["write nan"]),
+    "booleans": (",a,b\n0,False,True\n1,True,True\n", "", 2, ["--dtype bool"]),
+    "euros are not labels": ("€4,1\n€5,2\n", "", 1, []),
     "labels and no values": (",x\n1,\n2,\n", "", 2, ["write nan"]),
     "a gap in a numbered header": (",,1\n0,1.5,2\n1,3.5,4\n", "", 1, ["empty"]),
     "lines count inside quotes": ('"a\nb",c\n1,2\n3,x\n', "", 4, ["x"]),
@@ -134,6 +138,21 @@ NOTED = {
     "R's write.table": ('"V1" "V2"\n"1" 7 5\n"2" 4 9\n', "", SQUARE, [HEADER, LABELS]),
     "write.table with tabs": ('"a"\t"b"\n"3"\t7\t5\n"8"\t4\t9\n', "", SQUARE, [LABELS]),
     "write.table, unquoted": ("V1 V2\n1 7 5\n2 4 9\n", "", SQUARE, [LABELS]),
+    "write.table, unquoted and filtered": ("V1 V2\n3 7 5\n8 4 9\n", "", SQUARE, [LABELS]),
+    "write.table of repeated rows": ('"a" "b"\n"1" 7 5\n"1.1" 4 9\n', "", SQUARE, [LABELS]),
+    "write.table of quantiles": ('"x"\n"25%" 2.5\n"75%" 8\n', "", VECTOR, [LABELS]),
+    "write.table, mixed names": ('"x"\n"-1" 2.5\n"X" 8\n', "", VECTOR, [LABELS]),
+    "write.csv of years": ('"2019","2020"\n7,5\n4,9\n', "", SQUARE, [HEADER]),
+    "quotes that protect commas": ('"7,0","5,0"\n4,9\n', "", SQUARE, []),
+    "a float index and spaces": (" a b\n0.5 7 5\n1.5 4 9\n", "", SQUARE, [LABELS]),
+    "a title or a name too few": ("x\n7 5\n4 9\n", "", SQUARE, ["--row-labels yes"]),
+    "years or data": ("7,5\n4.0,9.0\n", "", SQUARE, ["--header yes"]),
+    "wavelengths or data": ("s,7.0,5.0\na,4.0,9.0\n", "", SQUARE, ["--header yes"]),
+    "our own output": ("0 1\n2.5 3.5\n", "", [[0, 1], [2.5, 3.5]], ["--header yes"]),
+    "a header in a comment": ("# a b\n7 5\n4 9\n", "--header yes", [4.0, 9], ["7 5", HEADER]),
+    "names in Greek": ("λ1,λ2\n7,5\n4,9\n", "", SQUARE, [HEADER]),
+    "labels in Chinese": ("id,x\n样本1,2.5\n样本2,8\n", "", VECTOR, [LABELS]),
+    "two named levels of labels": ("g,k,a,b\na,u,7,5\na,v,4,9\n", "", SQUARE, ["column 2"]),
     "write.table, no names": ('"1" 7 5\n"2" 4 9\n', "", SQUARE, [LABELS]),
     "write.table, years": ('"2019" "2020"\n"a b" 7 5\n"c" 4 9\n', "", SQUARE, [HEADER, LABELS]),
     "write.table of a vector": ('"x"\n"1" 2.5\n"2" 8\n', "", VECTOR, [LABELS]),
@@ -205,6 +224,22 @@ def test_what_is_left_out_is_noted(ctl, name):
     assert (status, stdout.strip()) == (0, plain_id(np.array(expected))), stderr
     assert_mentions(stderr.replace("standard input", "table"), *mentions)
     assert mentions or not stderr
+
+
+@pytest.mark.parametrize("option", ["--header yes", "--row-labels yes"])
+def test_an_option_for_two_tables_says_what_it_drops_from_each(ctl, tmp_path, option):
+    for name in "AB":
+        (tmp_path / name).write_text("7 5\n4 9\n")
+    status, _, stderr = ctl.run(f"run add A B {option}")
+    assert status == 0
+    assert_mentions(stderr, "A:1", "B:1", "every table")
+
+
+def test_row_labels_for_a_matrix_leave_a_lone_column_beside_it_alone(ctl, tmp_path):
+    (tmp_path / "A").write_text(",2019,2020\n1,2,0\n2,1,4\n")
+    (tmp_path / "b").write_text("2\n9\n")
+    status, stdout, _ = ctl.run("solve --lower A b --row-labels yes")
+    assert (status, stdout.split()) == (0, ["1", "2"])
 
 
 @pytest.mark.parametrize("separator", ",;\t| ")
