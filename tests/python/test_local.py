@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -167,13 +167,38 @@ with linalgd.local(timeout=10) as client:
         assert (python.stdout.read(), python.wait(HANG_SECONDS)) == ("0 1\n", 0)
 
 
-def test_a_server_that_died_is_reported_at_the_close(scratch, caplog):
+def test_a_default_timeout_for_sockets_does_not_end_the_server():
+    source = "import socket; socket.setdefaulttimeout(30); print(linalgd.local().argmin([3, 1]))"
+    with python_running(source) as python:
+        assert (python.stdout.read(), python.wait(HANG_SECONDS)) == ("1\n", 0)
+
+
+def test_a_server_that_a_script_started_is_stopped_too(scratch, tmp_path):
+    script = tmp_path / "with-settings"
+    script.write_text('#!/bin/sh\nlinalgd "$@"\nexit\n')
+    script.chmod(0o755)
+    with linalgd.local(program=script) as client:
+        assert client.argmin([3, 1, 2]) == 1
+    wait_until(lambda: not leftovers(scratch), "the server to go")
+
+
+def test_nothing_is_left_when_every_process_is_told_to_end(scratch):
     with linalgd.local():
+        for each in processes(scratch):
+            with suppress(psutil.NoSuchProcess):
+                each.terminate()
+        wait_until(lambda: not leftovers(scratch), "the server and its folder to go")
+
+
+def test_a_server_that_died_is_reported_by_the_next_call_and_at_the_close(scratch, caplog):
+    with linalgd.local() as client:
         (server,) = [each for each in processes(scratch) if each.info["name"] == "linalgd"]
         guard = server.parent()
         server.kill()
         wait_until(lambda: guard.status() == psutil.STATUS_ZOMBIE, "the guard to end")
         assert leftovers(scratch) == []
+        with raises("UNREACHABLE", "(?s)local server exited with status 137.*serving gRPC"):
+            client.argmin([3, 1, 2])
     assert "exited with status 137" in caplog.text
     assert "serving gRPC" in caplog.text
 

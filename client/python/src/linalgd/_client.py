@@ -69,8 +69,8 @@ class Client(Operations[Array, tuple[Array, ...]]):
     A pickle of it, even once it is closed, is a new client with the same settings and secrets.
     """
 
-    def __init__(self, settings: Settings) -> None:
-        self._transport = BlockingTransport(settings)
+    def __init__(self, settings: Settings, transport: BlockingTransport | None = None) -> None:
+        self._transport = transport or BlockingTransport(settings)
         self._core = Core(settings, self._transport)
 
     @property

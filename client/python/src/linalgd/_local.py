@@ -5,6 +5,7 @@ import shutil
 import weakref
 from typing import Any
 
+from linalgd._blocking_transport import BlockingTransport
 from linalgd._client import Client
 from linalgd._errors import Error
 from linalgd._private_server import PrivateServer
@@ -57,7 +58,8 @@ class LocalClient(Client):
     """
 
     def __init__(self, server: PrivateServer, timeout: float) -> None:
-        super().__init__(Settings(server.address, timeout, None, None, None, None, False))
+        settings = Settings(server.address, timeout, None, None, None, None, False)
+        super().__init__(settings, _LocalTransport(settings, server))
         self.address = server.address
         # Tied to the core, since a job can outlive the client that made it.
         self._stop_server = weakref.finalize(self._core, server.stop)
@@ -74,6 +76,18 @@ class LocalClient(Client):
 
     def __enter__(self) -> "LocalClient":
         return self
+
+
+class _LocalTransport(BlockingTransport):
+    """Does not wait to try again once the server has ended, since nothing restarts it."""
+
+    def __init__(self, settings: Settings, server: PrivateServer) -> None:
+        super().__init__(settings)
+        self._server = server
+
+    async def sleep(self, seconds: float) -> None:
+        self._server.check_running()
+        await super().sleep(seconds)
 
 
 def _find(program: str) -> str:

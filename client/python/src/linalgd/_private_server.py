@@ -12,7 +12,7 @@ import time
 import weakref
 from collections.abc import Sequence
 
-from linalgd._errors import Error
+from linalgd._errors import Error, unreachable
 
 # A shell stands between us and the server, and cleans up when its standard input ends, which the
 # kernel sees to however we die. A parent-death signal would remove no file, and would come as soon
@@ -29,6 +29,7 @@ trap '' HUP INT TERM
 reader=$!
 wait "$server"
 status=$?
+kill -TERM 0  # The program may be a script that started the server.
 kill -KILL "$reader" 2>/dev/null
 wait
 command -p rm -rf "$folder"
@@ -51,12 +52,13 @@ class PrivateServer:
         self.address = f"unix:{self._folder}/socket"
         # The last of a repeated flag wins, so the caller may move only the HTTP port.
         command = [program, "--http-listen=127.0.0.1:0", *flags]
-        command += [f"--listen={self.address}", "--log-level=info"]
+        command += ["--log-level=info", f"--listen={self.address}"]
         self._owner = os.getpid()
         self._output = tempfile.TemporaryFile()  # noqa: SIM115 - It has no name to leave behind.
         self._lifeline, guard_input = socket.socketpair()
         _lifelines.add(self._lifeline)
         with guard_input:
+            guard_input.setblocking(True)  # Whatever socket.setdefaulttimeout says.
             self._guard = subprocess.Popen(
                 ["/bin/sh", "-c", _GUARD, "linalgd-guard", self._folder, *command],
                 stdin=guard_input.fileno(),
@@ -80,6 +82,15 @@ class PrivateServer:
         if (status := self._guard.poll()) is not None:
             _log.warning("the local server had exited with status %d:\n%s", status, self._said())
         self._end()
+
+    def check_running(self) -> None:
+        if (status := self._guard.poll()) is not None:
+            how = (
+                "was stopped"
+                if self._output.closed
+                else f"exited with status {status}:\n{self._said()}"
+            )
+            raise unreachable(f"the local server {how}")
 
     def _await_serving(self, program: str, seconds: float) -> None:
         deadline = time.monotonic() + seconds
