@@ -42,12 +42,14 @@ class CommandLine {
     app_.require_subcommand(0, 1)->fallthrough();
     app_.add_option("--server", arguments_.server,
                     "HOST:PORT or unix:PATH; commas between replicas")
+        ->type_name("ADDRESS")
         ->envname("LINALGD_SERVER")
         ->capture_default_str();
-    AddParsed(app_, "--timeout", arguments_.client.timeout, "a time such as 60s (the default)",
-              ParseDuration);
+    AddParsed(app_, "--timeout", "TIME", arguments_.client.timeout,
+              "a time such as 60s (the default)", ParseDuration);
     AddParsed(
-        app_, "--priority", arguments_.client.priority, "high, normal (the default) or low",
+        app_, "--priority", "WORD:{high,normal,low}", arguments_.client.priority,
+        "high, normal (the default) or low",
         OneOf<Priority>(
             {{"high", Priority::kHigh}, {"normal", Priority::kNormal}, {"low", Priority::kLow}}));
     app_.add_flag("--json", arguments_.json, "Print JSON, for scripts");
@@ -74,9 +76,9 @@ class CommandLine {
   }
 
  private:
-  // `parse` returns nothing to refuse the text.
+  // `parse` returns nothing to refuse the text. Shell completions come from the `type_name`.
   template <typename T, typename Parse>
-  static void AddParsed(CLI::App& app, const std::string& name, T& value,
+  static void AddParsed(CLI::App& app, const std::string& name, const char* type_name, T& value,
                         const std::string& expected, Parse parse) {
     const auto assign = [=, &value](const std::string& text) {
       const auto parsed = parse(absl::AsciiStrToLower(text));
@@ -85,7 +87,7 @@ class CommandLine {
       const auto& accepted = *parsed;
       value = accepted;
     };
-    app.add_option_function<std::string>(name, assign, "Takes " + expected);
+    app.add_option_function<std::string>(name, assign, "Takes " + expected)->type_name(type_name);
   }
 
   template <typename T>
@@ -116,21 +118,22 @@ class CommandLine {
     AddOperands(command, name, count, help);
     command.footer(command.get_footer() + "\n" + kInputsHelp);
     formats::TableOptions& table = arguments_.input.table;
-    AddParsed(command, "--dtype", arguments_.input.dtype,
+    AddParsed(command, "--dtype", "WORD", arguments_.input.dtype,
               "the dtype of text, such as float32 (default: the other input's, or float64)",
               ParseDType);
-    AddParsed(command, "--delimiter", table.delimiter,
+    AddParsed(command, "--delimiter", "WORD", table.delimiter,
               "the character between cells, or tab or space (default: found)",
               [](const std::string& text) {
                 if (text.size() == 1) return std::optional(text[0]);
                 return OneOf<char>({{"tab", '\t'}, {"\\t", '\t'}, {"space", ' '}})(text);
               });
-    AddParsed(command, "--decimal", table.decimal_mark, "point or comma (default: found)",
+    AddParsed(command, "--decimal", "WORD:{point,comma}", table.decimal_mark,
+              "point or comma (default: found)",
               OneOf<char>({{"point", '.'}, {".", '.'}, {"comma", ','}, {",", ','}}));
-    AddParsed(command, "--header", table.header, "yes or no (default: found)",
+    AddParsed(command, "--header", "WORD:{yes,no}", table.header, "yes or no (default: found)",
               OneOf<bool>({{"yes", true}, {"no", false}}));
-    AddParsed(command, "--row-labels", table.row_labels, "yes or no (default: found)",
-              OneOf<bool>({{"yes", true}, {"no", false}}));
+    AddParsed(command, "--row-labels", "WORD:{yes,no}", table.row_labels,
+              "yes or no (default: found)", OneOf<bool>({{"yes", true}, {"no", false}}));
     command.add_option("--skip-rows", table.skip_rows, "Lines to pass over at the top of text")
         ->check(CLI::NonNegativeNumber);
   }
@@ -147,6 +150,7 @@ class CommandLine {
     ClientOptions& client = arguments_.client;
     app_.add_option("--token", client.token,
                     "A bearer token; the variable or a file keeps it out of ps")
+        ->type_name("WORD")
         ->envname("LINALGD_TOKEN");
     app_.add_option("--token-file", arguments_.token_file, "A file that holds it");
     app_.add_option("--ca", client.ca, "Use TLS, and trust these PEM certificates")
@@ -175,8 +179,9 @@ class CommandLine {
     AddInputs(argmin, "X", 1, "The tensor to search");
     argmin.add_option("--axis", arguments_.arg.axis, "The axis to search along")
         ->capture_default_str();
-    AddParsed(argmin, "--index-dtype", arguments_.arg.index_dtype,
-              "uint16, int32, uint32 or int64 (the default)", ParseDType);
+    AddParsed(argmin, "--index-dtype", "WORD:{uint16,int32,uint32,int64}",
+              arguments_.arg.index_dtype, "uint16, int32, uint32 or int64 (the default)",
+              ParseDType);
     argmin.add_flag("--values", arguments_.arg.values, "Also give the least elements");
     AddOutputs(argmin);
 
@@ -209,7 +214,8 @@ class CommandLine {
         with_durable(Add("rm", "Delete resident tensors", "rm sha256:ID", RemoveCommand),
                      "Also remove them from the server's data folder");
     AddOperands(remove, "ID", -1, "Their ids");
-    remove.add_option("--tenant", arguments_.tenant, "For an admin with no name: whose they are");
+    remove.add_option("--tenant", arguments_.tenant, "For an admin with no name: whose they are")
+        ->type_name("WORD");
   }
 
   void AddActivityCommands() {
@@ -218,8 +224,8 @@ class CommandLine {
                 -1, "Their ids, as jobs shows them");
     CLI::App& top =
         Add("top", "Watch what each tenant uses, and the longest jobs", "top", TopCommand);
-    AddParsed(top, "--interval", arguments_.interval, "a positive time such as 1s (the default)",
-              [](const std::string& text) {
+    AddParsed(top, "--interval", "TIME", arguments_.interval,
+              "a positive time such as 1s (the default)", [](const std::string& text) {
                 const auto time = ParseDuration(text);
                 return time > Clock::duration::zero() ? time : std::nullopt;
               });

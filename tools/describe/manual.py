@@ -17,7 +17,9 @@ The one folder in which the service may keep durable tensors.
 .SH SEE ALSO
 .BR linalgctl (1),
 .I /usr/share/doc/linalgd/docs/server.md""",
-    "linalgctl": r""".SH SEE ALSO
+    "linalgctl": r""".SH EXIT STATUS
+0 on success, 1 on a failure, and 2 on bad usage.
+.SH SEE ALSO
 .BR linalgd (1),
 .I /usr/share/doc/linalgd/docs/cli.md""",
 }
