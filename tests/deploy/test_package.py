@@ -90,6 +90,13 @@ def test_lintian_finds_no_error_and_no_warning(deb):
     assert (done.returncode, done.stdout) == (0, ""), done.stderr
 
 
+def test_it_has_the_examples_that_its_manual_links_to_and_the_notices(debian):
+    docs = debian.root / "usr/share/doc/linalgd/docs"
+    links = re.findall(r"\]\((\.\./[^)#]+)", (docs / "languages.md").read_text())
+    assert links and [link for link in links if not (docs / link).is_file()] == []
+    assert len(list(docs.parent.glob("notice.*"))) == 2
+
+
 def test_the_programs_look_for_libraries_only_where_the_system_does(debian):
     for program in ("linalgd", "linalgctl"):
         dynamic = run("readelf", "--dynamic", debian.root / "usr/bin" / program)
