@@ -206,7 +206,7 @@ void SolveColumns(std::span<const TriangleLayout> phases, const Problem& problem
   const auto solve = [&](int64_t first, int64_t count) HWY_ATTR {
     const hn::ScalableTag<T> d;
     const auto entry = [&](int64_t at) HWY_ATTR { return hn::Set(d, a[at]); };
-    std::array<Vector<T>, kMaxSmallOrder> x;
+    Vector<T> x[kMaxSmallOrder];
     for (int64_t c = first * kLanes<T>; c < (first + count) * kLanes<T>; c += kLanes<T>) {
       const int64_t used = std::min(kLanes<T>, k - c);
       const auto copy = [used](const T* from, T* to) HWY_ATTR {
@@ -214,11 +214,10 @@ void SolveColumns(std::span<const TriangleLayout> phases, const Problem& problem
         if (used == kLanes<T>) return hn::StoreU(hn::LoadU(tag, from), tag, to);
         std::copy_n(from, used, to);
       };
-      if (used < kLanes<T>) x.fill(hn::Zero(d));
+      for (int64_t i = 0; used < kLanes<T> && i < n; ++i) x[i] = hn::Zero(d);
       for (int64_t i = 0; i < n; ++i)
         copy(As<T>(problem.inputs[1]) + i * k + c, reinterpret_cast<T*>(&x[i]));
-      for (const TriangleLayout& layout : phases)
-        Substitute<T>(layout, PitchOf(n), entry, x.data());
+      for (const TriangleLayout& layout : phases) Substitute<T>(layout, PitchOf(n), entry, x);
       for (int64_t i = 0; i < n; ++i)
         copy(reinterpret_cast<T*>(&x[i]), As<T>(problem.outputs[0]) + i * k + c);
     }

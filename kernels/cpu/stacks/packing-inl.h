@@ -20,8 +20,9 @@ namespace linalgd::cpu::HWY_NAMESPACE {
 constexpr int64_t PitchOf(int64_t columns) { return columns | 1; }
 
 // Slot 0 is no element's: packing drops unwanted elements there, and unpacking finds zeros there.
+// On Arm, std::array's constructor is built for another target than a vector's, and cannot call it.
 template <typename T>
-using Slots = std::array<Vector<T>, 1 + kMaxSmallOrder * PitchOf(kMaxSmallOrder)>;
+using Slots = Vector<T>[1 + kMaxSmallOrder * PitchOf(kMaxSmallOrder)];
 
 // Where one operand of each lane's problem is.
 template <typename T>
