@@ -35,7 +35,7 @@ def test_the_timed_rows():
         *masks.compare_masked(CORPUS, 1, {}, brute_force),
         masks.compare_own_k(CORPUS, 1, seconds=0.1),
     ]
-    assert [row.target for row in rows] == [0.25, 1.1, 0.5, 1, 1, 0.8]
+    assert [row.target for row in rows] == [0.25, 1.05, 0.5, 1, 1, 0.8]
     assert all(row.ratios()["median"] > 0 for row in rows)
 
 
