@@ -146,6 +146,17 @@ TEST_P(ReferenceTest, NoOrthogonalFactorTripsIt) {
   });
 }
 
+TEST_P(ReferenceTest, AColumnOfSubnormalNumbersKeepsItsNorm) {
+  for (const auto& [dtype, unit] :
+       {std::pair(kFloat32, 0x1p-140), std::pair(kFloat64, 0x1p-1060)}) {
+    const Tensor a = Make(dtype, {2, 1}, {3 * unit, 4 * unit});
+    if (!Serves("qr", {}, {a})) continue;
+    const Tensors factors = Run("qr", {}, {a});
+    EXPECT_NEAR(At(factors[0], 1), -0.8, 1e-6);
+    EXPECT_EQ(At(factors[1], 0), -5 * unit);
+  }
+}
+
 TEST_P(ReferenceTest, EigenvaluesKeepTheirDigitsAcrossHundredsOfOrdersOfMagnitude) {
   const Tensor a =
       Make(kFloat64, {4, 4},

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "kernels/cpu/factor/lapack.h"
 #include "kernels/cpu/kernels.h"
@@ -25,6 +26,25 @@ void ZeroBelowDiagonal(const View& matrix) {
   });
 }
 
+// A power of two that lifts a tiny matrix clear of the subnormal numbers, or else 1. LAPACK's QR
+// does not scale its matrix, and on Arm OpenBLAS gives a column of subnormal numbers the norm 0.
+double ScaleFor(const View& a) {
+  return WithRealType(a.spec->dtype, [&]<typename T>(T) -> double {
+    constexpr T kEpsilon = std::numeric_limits<T>::epsilon();
+    constexpr T kTiny = std::numeric_limits<T>::min() / kEpsilon / kEpsilon;
+    const bool tiny = std::all_of(a.as<T>(), a.as<T>() + a.spec->elements(),
+                                  [](T entry) { return std::abs(entry) < kTiny; });
+    return tiny ? 1 / kEpsilon / kEpsilon / kEpsilon : 1;
+  });
+}
+
+void Scale(DType dtype, std::byte* data, int64_t count, double factor) {
+  if (factor == 1) return;
+  WithRealType(dtype, [&]<typename T>(T) {
+    for (T& entry : std::span(reinterpret_cast<T*>(data), count)) entry *= static_cast<T>(factor);
+  });
+}
+
 absl::Status Qr(const Attributes& /*attributes*/, const Problem& problem) {
   const View a = problem.input(0);
   const View r = problem.output(problem.cores->outputs.size() - 1);
@@ -35,9 +55,12 @@ absl::Status Qr(const Attributes& /*attributes*/, const Problem& problem) {
   LINALGD_ASSIGN_OR_RETURN(const ColumnMajor copy, ColumnMajor::CopyOf(a, 0, q_columns));
   const int reflectors = std::min(copy.rows(), n);
   LINALGD_ASSIGN_OR_RETURN(const Tensor tau, AllocateTensor({a.spec->dtype, {reflectors}}));
+  const double scale = ScaleFor(a);
+  Scale(a.spec->dtype, copy.data(), a.spec->elements(), scale);
   LINALGD_RETURN_IF_ERROR(Geqrf(copy, n, tau.bytes.data()));
   copy.CopyTo(r);
   ZeroBelowDiagonal(r);
+  Scale(a.spec->dtype, r.data, r.spec->elements(), 1 / scale);
   if (problem.cores->outputs.size() == 1) return absl::OkStatus();
   LINALGD_RETURN_IF_ERROR(Orgqr(copy, q_columns, reflectors, tau.bytes.data()));
   copy.CopyTo(problem.output(0));
