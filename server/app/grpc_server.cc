@@ -81,8 +81,9 @@ class LinalgServer final : public GrpcServer {
     server_.emplace(builder, std::clamp(config.threads / kThreadsPerPoller, 1, kMaxPollers),
                     RouterFor(AllRoutes()));
     if (!server_->started()) return Fail(Reason::kInternal, "gRPC refused to start");
-    listener_->Start(config.max_connections, [this](int connection) {
+    listener_->Start(config.max_connections, [this](int listening, int connection) {
       grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters accepted;
+      accepted.listener_fd = listening;  // Newer releases of gRPC refuse a connection without it.
       accepted.fd = connection;
       acceptor_->HandleNewConnection(&accepted);
     });

@@ -179,7 +179,7 @@ void Listener::Run(int64_t max_connections, const Accept& accept) {
       const int connection = fcntl(accepted, F_DUPFD_CLOEXEC, static_cast<int>(reserve));
       close(accepted);
       if (connection >= 0 && connection < reserve + max_connections) {
-        accept(connection);
+        accept(ready.fd, connection);
         continue;
       }
       if (connection >= 0) close(connection);

@@ -23,7 +23,7 @@ int64_t ConnectionsWithin(int64_t descriptor_limit);
 class Listener {
  public:
   // Takes ownership of a connection's descriptor. It runs on the listener's thread.
-  using Accept = std::function<void(int connection)>;
+  using Accept = std::function<void(int listening, int connection)>;
 
   // Fails, naming the cause, if it cannot listen there.
   static absl::StatusOr<std::unique_ptr<Listener>> Bind(const Address& address);
