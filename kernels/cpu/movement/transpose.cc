@@ -9,14 +9,25 @@ namespace linalgd::cpu {
 namespace {
 
 // 128-bit vectors are in every baseline, so this needs no dispatch.
-using Words = uint32_t __attribute__((vector_size(16), aligned(4)));
-using LongWords = uint64_t __attribute__((vector_size(16), aligned(8)));
+using Words = uint32_t __attribute__((vector_size(16)));
+using LongWords = uint64_t __attribute__((vector_size(16)));
+
+// Rows need not be aligned, and Clang ignores an alias that asks for less alignment.
+template <typename Vector>
+Vector Load(const void* from) {
+  Vector values;
+  std::memcpy(&values, from, sizeof(values));
+  return values;
+}
+
+template <typename Vector>
+void Store(Vector values, void* to) {
+  std::memcpy(to, &values, sizeof(values));
+}
 
 void TransposeSquare(const uint32_t* from, int64_t from_pitch, uint32_t* to, int64_t to_pitch) {
-  const auto in = [&](int row) { return *reinterpret_cast<const Words*>(from + row * from_pitch); };
-  const auto out = [&](int row, Words values) {
-    std::memcpy(to + row * to_pitch, &values, sizeof(values));
-  };
+  const auto in = [&](int row) { return Load<Words>(from + row * from_pitch); };
+  const auto out = [&](int row, Words values) { Store(values, to + row * to_pitch); };
   const Words top_left = __builtin_shufflevector(in(0), in(1), 0, 4, 1, 5);
   const Words top_right = __builtin_shufflevector(in(0), in(1), 2, 6, 3, 7);
   const Words bottom_left = __builtin_shufflevector(in(2), in(3), 0, 4, 1, 5);
@@ -28,10 +39,10 @@ void TransposeSquare(const uint32_t* from, int64_t from_pitch, uint32_t* to, int
 }
 
 void TransposeSquare(const uint64_t* from, int64_t from_pitch, uint64_t* to, int64_t to_pitch) {
-  const LongWords top = *reinterpret_cast<const LongWords*>(from);
-  const LongWords bottom = *reinterpret_cast<const LongWords*>(from + from_pitch);
-  *reinterpret_cast<LongWords*>(to) = __builtin_shufflevector(top, bottom, 0, 2);
-  *reinterpret_cast<LongWords*>(to + to_pitch) = __builtin_shufflevector(top, bottom, 1, 3);
+  const auto top = Load<LongWords>(from);
+  const auto bottom = Load<LongWords>(from + from_pitch);
+  Store(__builtin_shufflevector(top, bottom, 0, 2), to);
+  Store(__builtin_shufflevector(top, bottom, 1, 3), to + to_pitch);
 }
 
 template <typename T>
