@@ -13,7 +13,18 @@ function(linalgd_test name)
   # Optimising test code takes longer than running it, and UBSan is for the product.
   target_compile_options(${name} PRIVATE -Og -fno-sanitize=undefined)
   linalgd_precompile(${name} gtest GTest::gtest)
-  add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
+  # In shards, so that the longest program does not leave the other cores idle.
+  foreach(shard RANGE 2)
+    add_test(NAME ${name}_${shard} COMMAND ${name} --gtest_brief=1)
+    set_tests_properties(${name}_${shard} PROPERTIES ENVIRONMENT_MODIFICATION
+      "GTEST_TOTAL_SHARDS=set:3;GTEST_SHARD_INDEX=set:${shard}")
+  endforeach()
+endfunction()
+
+function(linalgd_test_environment name variable)
+  foreach(shard RANGE 2)
+    set_property(TEST ${name}_${shard} APPEND PROPERTY ENVIRONMENT "${variable}")
+  endforeach()
 endfunction()
 
 # The old kind of run path also serves dlopen from inside a sanitizer's library.
@@ -45,15 +56,15 @@ target_link_libraries(ops_test PRIVATE linalgd_highway)
 linalgd_use_standin(ops_test)
 if(LINALGD_SANITIZE MATCHES "address")
   # The two chips share these kernels' code and addresses, and the sweeps are of optimised code.
-  set_tests_properties(ops_test PROPERTIES ENVIRONMENT
+  linalgd_test_environment(ops_test
     "GTEST_FILTER=-Catalog*A5:Cast*A5:Matrix*A5:Movement*A5:Nearest*A5:Reference*A5:Sweep*")
   # These count work, and smaller tests run the same kernels.
-  set_tests_properties(engine_test PROPERTIES ENVIRONMENT "GTEST_FILTER=-*LargeSolves*")
+  linalgd_test_environment(engine_test "GTEST_FILTER=-*LargeSolves*")
 elseif(LINALGD_SANITIZE STREQUAL "thread")
   # The other cases run on one thread, and engine_test covers the Ascend streams.
-  set_tests_properties(ops_test PROPERTIES ENVIRONMENT "GTEST_FILTER=*Threads*-*Ascend*:*SCALAR")
+  linalgd_test_environment(ops_test "GTEST_FILTER=*Threads*-*Ascend*:*SCALAR")
   # These take minutes here, with one job at a time. The other fault tests have several.
-  set_tests_properties(engine_test PROPERTIES ENVIRONMENT
+  linalgd_test_environment(engine_test
     "GTEST_FILTER=-*EveryFlag*:FaultTest.*:CountersTest.*")
 endif()
 
@@ -64,7 +75,7 @@ if(LINALGD_GRPC)
   target_compile_definitions(sdk_test PRIVATE LINALGD_BINARY="$<TARGET_FILE:linalgd>")
   add_dependencies(sdk_test linalgd)
   if(LINALGD_SANITIZE)  # Each start of a server takes seconds here, so two replicas will do.
-    set_tests_properties(sdk_test PROPERTIES ENVIRONMENT "GTEST_FILTER=-Replicas*/1:Replicas*/2")
+    linalgd_test_environment(sdk_test "GTEST_FILTER=-Replicas*/1:Replicas*/2")
   endif()
   if(LINALGD_SANITIZE STREQUAL "thread")
     add_library(sanitized_grpc OBJECT support/sanitized_grpc.cc)

@@ -90,19 +90,16 @@ def test_a_failing_test_stops_the_linters_and_their_children(checkout):
 def test_full_adds_sweeps_tools_and_the_other_builds(checkout):
     checkout.fake("micromamba", "mkdir -p build/conda-tools")
     checkout.fake("build/conda-tools/bin/grpcurl")
-    checkout.fake("build/venv/bin/pytest", '[[ $* != "-m full" ]] || grpcurl')
+    checkout.fake("build/venv/bin/pytest", '[[ $* != *"-m full" ]] || grpcurl')
     result = checkout.run("scripts/test", "--full")
     assert result.returncode == 0, result.stderr
     assert result.stdout.count("sweeps: 1") == 4
     assert "ctest --preset clang" in checkout.calls("ctest")
     calls = checkout.calls("setup", "pytest", "grpcurl", "test-arm", "test-conda")
-    assert [call for call in calls if "--numprocesses" not in call] == [
-        "setup build demo test package full",
-        "pytest -m full",
-        "grpcurl",
-        "test-arm",
-        "test-conda",
-    ]
+    assert calls[0] == "setup build demo test package full"
+    assert calls[-4].endswith(" -m full")
+    assert calls[-3:] == ["grpcurl", "test-arm", "test-conda"]
+    assert any(call.endswith("--target benchmarks") for call in checkout.calls("cmake"))
 
 
 def test_full_without_micromamba_fails_at_once_and_says_where_to_get_it(checkout):
