@@ -203,8 +203,7 @@ def test_json_log_keeps_user_text_as_text(serve, tmp_path):
     assert all({"time", "level", "message"} <= record.keys() for record in records)
     assert "forged" not in {record["level"] for record in records}
 
-    (folder / "bad.npy").touch()
-    status, output = run_linalgd("--log-format", "json", "--preload", folder)
+    status, output = run_linalgd("--log-format", "json", "--preload", folder / "absent")
     assert status == 1
     assert text in json.loads(output.splitlines()[-1])["message"]
 
