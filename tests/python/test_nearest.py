@@ -134,3 +134,10 @@ def test_bad_searches_are_refused(client):
         client.nearest(points.astype("float16"), points)
     with raises("BAD_DTYPE", "float64"):
         client.nearest(np.ones((1, 2)), np.ones((3, 2)))
+
+
+def test_a_zero_vector_has_the_cosine_0_even_with_a_nan(client):
+    vectors = np.float32([[np.nan, 1], [0, 0]])
+    indices, scores = client.nearest(vectors, vectors, k=2, metric="cosine")
+    assert indices.tolist() == [[1, 0], [0, 1]]
+    np.testing.assert_array_equal(scores, [[0, np.nan], [0, 0]])

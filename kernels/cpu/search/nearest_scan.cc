@@ -170,9 +170,10 @@ class Scanner {
     if (scan_.metric == Metric::kL2) return SumInDoubles<true>(queries_[q], point, d_);
     const double product = SumInDoubles<false>(queries_[q], point, d_);
     if (scan_.metric == Metric::kInnerProduct) return -product;
-    const double squares = query_squares_[q] * SumInDoubles<false>(point, point, d_);
+    const double point_square = SumInDoubles<false>(point, point, d_);
+    if (query_squares_[q] == 0 || point_square == 0) return 0;  // Even beside a NaN.
     // Adding 256 drops the last few bits, so that parallel points tie.
-    return squares == 0 ? 0 : 256 - (256 + product / std::sqrt(squares));
+    return 256 - (256 + product / std::sqrt(query_squares_[q] * point_square));
   }
 
   // A cluster of g queries far from the centre would score about g / count_ of the points directly.

@@ -108,6 +108,8 @@ def nearest(queries, points, mask=None, k=1, metric="l2"):
     left_over, worst = [(0, 0), (0, k - scores.shape[1])], np.inf if metric == "l2" else -np.inf
     scores = np.pad(scores, left_over, constant_values=worst).reshape(shape)
     bound = terms * (eps("float32") * np.pad(sizes, left_over).reshape(shape) + least("float32"))
+    if metric == "cosine":
+        bound += 2.0**-44  # Cosines that round alike go by their index.
     return MaskedRanking(ranking, mask, shape), Within(scores, bound, "float32")
 
 
